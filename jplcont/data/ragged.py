@@ -1,0 +1,77 @@
+"""Lists of integers of different lengths, held in two flat arrays."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """List `i` is `values[offsets[i]:offsets[i + 1]]`.
+
+    >>> lists = Ragged.from_lists([[5, 6, 7], [], [8]])
+    >>> lists.take(np.array([2, 0])).to_lists()
+    [[8], [5, 6, 7]]
+    >>> lists.keep(lists.values != 6).to_lists()
+    [[5, 7], [], [8]]
+    """
+
+    values: np.ndarray  # int32 [entries]
+    offsets: np.ndarray  # int64 [lists + 1]
+
+    @classmethod
+    def from_lengths(cls, values: np.ndarray, lengths: np.ndarray | Sequence[int]) -> Self:
+        offsets = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=offsets[1:])
+        return cls(np.asarray(values, np.int32), offsets)
+
+    @classmethod
+    def from_lists(cls, lists: Sequence[Sequence[int]]) -> Self:
+        values: Iterable[int] = chain.from_iterable(lists)
+        return cls.from_lengths(np.fromiter(values, np.int32), [len(one) for one in lists])
+
+    @classmethod
+    def load(cls, stem: Path) -> Self:
+        values = np.load(f"{stem}.values.npy", mmap_mode="r")
+        return cls(np.asarray(values), np.load(f"{stem}.offsets.npy"))
+
+    def save(self, stem: Path) -> None:
+        np.save(f"{stem}.values.npy", self.values)
+        np.save(f"{stem}.offsets.npy", self.offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return self.values[self.offsets[index] : self.offsets[index + 1]]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def owners(self) -> np.ndarray:
+        """The list that each entry belongs to."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+
+    def to_lists(self) -> list[list[int]]:
+        return [self[index].tolist() for index in range(len(self))]
+
+    def spans(self, starts: np.ndarray, lengths: np.ndarray) -> Self:
+        """New lists, each a run of `lengths[i]` entries from flat position `starts[i]`."""
+        shifts = starts - (np.cumsum(lengths) - lengths)
+        positions = np.repeat(shifts, lengths)
+        positions += np.arange(len(positions))
+        return self.from_lengths(self.values[positions], lengths)
+
+    def take(self, indices: np.ndarray) -> Self:
+        starts = self.offsets[indices]
+        return self.spans(starts, self.offsets[indices + 1] - starts)
+
+    def keep(self, mask: np.ndarray) -> Self:
+        """The same lists with only the entries where the flat `mask` is true."""
+        offsets = np.searchsorted(np.flatnonzero(mask), self.offsets)
+        return type(self)(self.values[mask], offsets.astype(np.int64))

@@ -1,0 +1,1 @@
+"""Cluster scripts and benchmarks; not part of the installed package."""
