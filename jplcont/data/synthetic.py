@@ -1,0 +1,37 @@
+"""Generated playlists with the shape of the Million Playlist Dataset, for measuring scale."""
+
+import numpy as np
+
+from jplcont.data.ragged import Ragged
+
+MPD_PLAYLISTS = 1_000_000
+MPD_TRACKS = 2_262_292
+_TRACKS_PER_TOPIC = 2_000
+_ON_TOPIC = 0.8
+
+
+def mpd_shaped(playlists: int, tracks: int, seed: int = 0) -> Ragged:
+    """Playlists of 5 to 250 tracks (mean 66) in which every track occurs, most of them rarely.
+
+    Track `t` belongs to topic `t % topics`, and a playlist keeps mostly to one topic, so there is
+    something to learn. With fewer entries than tracks, only the first tracks occur.
+    """
+    rng = np.random.default_rng(seed)
+    lengths = np.minimum(5 + rng.gamma(1.3, 48.5, playlists), 250).astype(np.int64)
+    entries = int(lengths.sum())
+    topics = max(tracks // _TRACKS_PER_TOPIC, 1)
+
+    topic = np.repeat(rng.integers(topics, size=playlists, dtype=np.int32), lengths)
+    strays = rng.random(entries, np.float32) > _ON_TOPIC
+    topic[strays] = rng.integers(topics, size=int(strays.sum()), dtype=np.int32)
+
+    # Ranks follow a power law of exponent 1.6 over the first half of a topic; the second half
+    # only gets the single occurrence below, as half of MPD's tracks do.
+    head = max(tracks // topics // 2, 1)
+    smallest = np.float32((head + 1) ** -0.6)
+    ranks = (1 - rng.random(entries, np.float32) * (1 - smallest)) ** np.float32(-1 / 0.6) - 1
+    values = np.minimum(ranks.astype(np.int32), head - 1) * topics + topic
+
+    present = min(tracks, entries)
+    values[rng.choice(entries, present, replace=False)] = np.arange(present)
+    return Ragged.from_lengths(values, lengths)
