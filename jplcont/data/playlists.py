@@ -1,0 +1,42 @@
+"""Playlists as catalogue indices, and how they are stored."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from jplcont.data.catalog import Catalog
+from jplcont.data.ragged import Ragged
+from jplcont.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Playlists:
+    tracks: Ragged  # indices into the catalogue
+    catalog: Catalog
+    names: list[str | None]  # one title a playlist
+    skipped: dict[str, int] = field(default_factory=dict)  # reason -> count
+
+    def __len__(self) -> int:
+        return len(self.tracks)
+
+    def to_lists(self) -> list[list[str]]:
+        ids = self.catalog.ids
+        return [[ids[index] for index in playlist] for playlist in self.tracks.to_lists()]
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.tracks.save(folder / "tracks")
+        self.catalog.save(folder / "catalog.parquet")
+        summary = {"version": FORMAT_VERSION, "skipped": self.skipped, "names": self.names}
+        (folder / "playlists.json").write_text(json.dumps(summary))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        summary = json.loads((folder / "playlists.json").read_text())
+        if summary["version"] > FORMAT_VERSION:
+            raise InputError(f"{folder}: written by a newer jplcont; upgrade to read it")
+        catalog = Catalog.load(folder / "catalog.parquet")
+        return cls(Ragged.load(folder / "tracks"), catalog, summary["names"], summary["skipped"])
