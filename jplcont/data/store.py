@@ -1,0 +1,218 @@
+"""The spectrogram store: log-mel clips, a byte a value, in shards. docs/audio.md has the format.
+
+Needs only NumPy, so that training runs where no audio library is installed.
+"""
+
+import hashlib
+import json
+import os
+import time
+import uuid
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jplcont.errors import InputError
+
+VERSION = 1
+BANDS = 128
+CLIP_FRAMES = 1292
+DB_FLOOR = -100.0
+DB_STEP = 0.5625  # Code 255 is 43.4 dB, above a square wave at full scale.
+
+INDEX = "store.json"
+_SHARD_CLIPS = 512
+_SHARD_SECONDS = 10.0  # The most work that a kill can lose.
+_MAPPED_SHARDS = 128  # A memory map holds a file descriptor, so later shards are read instead.
+
+
+def quantise(db: np.ndarray) -> np.ndarray:
+    """The uint8 codes whose DB_FLOOR + DB_STEP * code is nearest to `db`."""
+    return np.clip(np.rint((db - DB_FLOOR) / DB_STEP), 0, 255).astype(np.uint8)
+
+
+class SpectrogramStore:
+    """Reads a complete store, from any number of threads.
+
+    `ids` and `frames` describe the usable clips; `skipped` maps other ids to "file: reason".
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = Path(folder).absolute()
+        index = read_index(self.folder)
+        if not index.get("complete"):
+            raise InputError(
+                f"{folder}: the spectrograms are missing or incomplete; run the `spectrograms` "
+                "command (on every machine, if they share the work)"
+            )
+        self.ids: list[str] = index["ids"]
+        self.frames = np.array(index["frames"], np.int32)
+        self.skipped: dict[str, str] = index["skipped"]
+        self.fingerprint: str = index["fingerprint"]
+        self._paths = [self.folder / f"{name}.u8" for name in index["shards"]]
+        self._shard = np.array(index["shard"], np.int32)
+        self._row = np.array(index["row"], np.int64)
+        self._maps: dict[int, np.ndarray] = {}
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return type(self), (self.folder,)
+
+    def read(
+        self, indices: np.ndarray, frames: int, starts: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Codes [batch, frames, BANDS] from `starts` on, padded with 0, and their valid lengths."""
+        starts = np.zeros(len(indices), np.int64) if starts is None else np.asarray(starts)
+        if (starts < 0).any():
+            raise ValueError("starts must not be negative")
+        lengths = np.clip(self.frames[indices] - starts, 0, frames).astype(np.int32)
+        shards, rows = self._shard[indices].tolist(), (self._row[indices] + starts).tolist()
+        codes = np.empty((len(indices), frames, BANDS), np.uint8)
+        for clip, shard, row, length in zip(codes, shards, rows, lengths.tolist(), strict=True):
+            try:
+                self._copy_rows(shard, row, clip[:length])
+            except (OSError, ValueError) as error:
+                raise InputError(
+                    f"{self._paths[shard]}: cannot be read ({error}); run `spectrograms` again"
+                ) from error
+            clip[length:] = 0
+        return codes, lengths
+
+    def _copy_rows(self, shard: int, row: int, out: np.ndarray) -> None:
+        if shard < _MAPPED_SHARDS:
+            if shard not in self._maps:  # Racing threads at worst map a shard twice.
+                self._maps[shard] = np.asarray(np.memmap(self._paths[shard], mode="r"))
+            out[:] = self._maps[shard][row * BANDS : row * BANDS + out.size].reshape(out.shape)
+            return
+        descriptor = os.open(self._paths[shard], os.O_RDONLY)
+        try:
+            if os.preadv(descriptor, [out.data], row * BANDS) < out.size:
+                raise ValueError("the file is cut short")
+        finally:
+            os.close(descriptor)
+
+
+def read_index(folder: Path) -> dict[str, Any]:
+    """The store's index, or {} if it is absent or damaged. Refuses a newer format."""
+    try:
+        index = json.loads((folder / INDEX).read_bytes())
+        newer = index["version"] > VERSION
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        return {}
+    if newer:
+        raise InputError(
+            f"{folder}: spectrogram format version {index['version']} is newer than this "
+            f"release reads ({VERSION}); upgrade jplcont"
+        )
+    return index
+
+
+class Entry(NamedTuple):
+    """Where a track's clip lies or, if it has no frames, what is wrong with its file."""
+
+    track_id: str
+    source: str
+    shard: str
+    row: int
+    frames: int
+    checksum: int
+    problem: str
+
+
+def write_store(folder: Path, ids: Sequence[str], clips: Iterable[np.ndarray]) -> None:
+    """Stores ready-made uint8 codes, one [frames, BANDS] array for each id."""
+    read_index(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    outcomes = ((track_id, "", clip) for track_id, clip in zip(ids, clips, strict=True))
+    publish(folder, write_shards(folder, outcomes))
+
+
+def write_shards(folder: Path, clips: Iterator[tuple[str, str, np.ndarray | str]]) -> list[Entry]:
+    """Writes each (track id, source, codes or problem). A shard counts once its .json exists."""
+    written: list[Entry] = []
+    for first in clips:
+        shard, deadline = f"clips-{uuid.uuid4().hex}", time.monotonic() + _SHARD_SECONDS
+        entries: list[Entry] = []
+        row = 0
+        with (folder / f"{shard}.u8").open("wb") as file:
+            try:
+                for track_id, source, outcome in chain([first], clips):
+                    data = b"" if isinstance(outcome, str) else _clip_bytes(outcome)
+                    problem = outcome if isinstance(outcome, str) else ""
+                    file.write(data)
+                    frames, checksum = len(data) // BANDS, zlib.crc32(data)
+                    entries.append(Entry(track_id, source, shard, row, frames, checksum, problem))
+                    row += frames
+                    if len(entries) == _SHARD_CLIPS or time.monotonic() > deadline:
+                        break
+            finally:  # Ctrl-C keeps what is done.
+                file.flush()
+                os.fsync(file.fileno())
+                write_atomically(folder / f"{shard}.json", json.dumps(entries))
+        written += entries
+    return written
+
+
+def stored_entries(folder: Path) -> Iterator[Entry]:
+    """The entries of every whole shard, current or not."""
+    for listing in sorted(folder.glob("clips-*.json")):
+        try:
+            entries = [Entry(*fields) for fields in json.loads(listing.read_bytes())]
+            size = listing.with_suffix(".u8").stat().st_size
+        except (FileNotFoundError, ValueError, TypeError):
+            continue  # Damaged, or just deleted by the machine that completed the store.
+        yield from (entry for entry in entries if (entry.row + entry.frames) * BANDS <= size)
+
+
+def mark_incomplete(folder: Path) -> None:
+    write_atomically(folder / INDEX, json.dumps({"version": VERSION, "complete": False}))
+
+
+def publish(folder: Path, entries: Sequence[Entry]) -> None:
+    """Makes `entries` the store's content, in that order, and deletes shards that hold none."""
+    clips = [entry for entry in entries if entry.frames]
+    shards = {name: n for n, name in enumerate(dict.fromkeys(clip.shard for clip in clips))}
+    fingerprint = hashlib.sha256()
+    for clip in clips:
+        fingerprint.update(json.dumps([clip.track_id, clip.frames, clip.checksum]).encode())
+    index = {
+        "version": VERSION,
+        "complete": True,
+        "fingerprint": fingerprint.hexdigest(),
+        "shards": list(shards),
+        "ids": [clip.track_id for clip in clips],
+        "shard": [shards[clip.shard] for clip in clips],
+        "row": [clip.row for clip in clips],
+        "frames": [clip.frames for clip in clips],
+        "skipped": {entry.track_id: entry.problem for entry in entries if not entry.frames},
+    }
+    write_atomically(folder / INDEX, json.dumps(index))
+    in_use = {entry.shard for entry in entries}
+    for path in folder.glob(f"clips-{'[0-9a-f]' * 32}.*"):
+        if path.name.partition(".")[0] not in in_use:
+            path.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    # The name is unique because several machines may write the same file at once.
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", errors="backslashreplace") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _clip_bytes(codes: np.ndarray) -> bytes:
+    if codes.dtype != np.uint8 or codes.shape[1:] != (BANDS,) or not len(codes):
+        raise ValueError(f"a clip is uint8 [frames, {BANDS}], not {codes.dtype} {codes.shape}")
+    return codes.tobytes()
