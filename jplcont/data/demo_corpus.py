@@ -61,7 +61,8 @@ def _playlists(
     log_popularity = rng.normal(0, 1, len(played))
     lengths = np.minimum(rng.integers(8, 25, count), len(played))
 
-    genre, place = rng.integers(len(_GENRES), size=count), rng.random(count)
+    # Most playlists start in a few fashionable styles, which gives popularity its long tail.
+    genre, place = (rng.geometric(0.35, count) - 1) % len(_GENRES), rng.laplace(0, 0.2, count)
     chosen = np.empty((count, lengths.max(initial=0)), np.int64)
     for step in range(chosen.shape[1]):
         distance = (places - place[:, None] + 0.5) % 1 - 0.5  # [playlists, tracks]

@@ -43,7 +43,7 @@ class SpectrogramStore:
 
     def __init__(self, folder: Path) -> None:
         self.folder = Path(folder).absolute()
-        index = read_index(self.folder)
+        index = _read_index(self.folder)
         if not index.get("complete"):
             raise InputError(
                 f"{folder}: the spectrograms are missing or incomplete; run the `spectrograms` "
@@ -98,7 +98,7 @@ class SpectrogramStore:
             os.close(descriptor)
 
 
-def read_index(folder: Path) -> dict[str, Any]:
+def _read_index(folder: Path) -> dict[str, Any]:
     """The store's index, or {} if it is absent or damaged. Refuses a newer format."""
     try:
         index = json.loads((folder / INDEX).read_bytes())
@@ -127,10 +127,18 @@ class Entry(NamedTuple):
 
 def write_store(folder: Path, ids: Sequence[str], clips: Iterable[np.ndarray]) -> None:
     """Stores ready-made uint8 codes, one [frames, BANDS] array for each id."""
-    read_index(folder)
-    folder.mkdir(parents=True, exist_ok=True)
+    check_writable(folder)
     outcomes = ((track_id, "", clip) for track_id, clip in zip(ids, clips, strict=True))
     publish(folder, write_shards(folder, outcomes))
+
+
+def check_writable(folder: Path) -> None:
+    """Creates the folder if need be, and refuses to touch a store of a newer format."""
+    _read_index(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot hold spectrograms ({error.strerror})") from error
 
 
 def write_shards(folder: Path, clips: Iterator[tuple[str, str, np.ndarray | str]]) -> list[Entry]:

@@ -1,0 +1,180 @@
+"""Audio files to mono samples at the paper's rate, and samples to MP3."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain, groupby
+from operator import itemgetter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jplcont.errors import InputError
+
+if TYPE_CHECKING:
+    from av import AudioFrame, AudioStream, Packet
+    from av.container import InputContainer
+
+SAMPLE_RATE = 22_050
+MAX_SECONDS = 4 * 3600
+
+# Containers that record their length. The others guess it from the first frames' bit rate.
+_MEASURED_FORMATS = ("aiff", "ape", "asf", "caf", "flac", "matroska", "mov", "ogg", "wav", "wv")
+_OTHER_FORMATS = ("aac", "ac3", "au", "dsf", "eac3", "mp3", "mpc", "mpc8", "tta", "w64")
+# Playlist formats are left out, and no protocol is allowed, so a file can open nothing else.
+_LOCAL_AUDIO_ONLY = {
+    "format_whitelist": ",".join(_MEASURED_FORMATS + _OTHER_FORMATS),
+    "protocol_whitelist": "none",
+}
+_SHORT_SECONDS = 40  # Up to here, decoding everything is as fast as seeking.
+_WARM_UP_SECONDS = 1  # After a seek, a decoder's first frames are wrong.
+_BLOCK_SAMPLES = 1 << 15  # Few NumPy calls, on blocks that stay in the cache.
+_READ_ATTEMPTS = 100
+
+
+def decode(path: Path, seconds: float = MAX_SECONDS) -> np.ndarray:
+    """Mono float32 samples at SAMPLE_RATE: the whole file, or its middle if over `seconds` long."""
+    wanted = round(seconds * SAMPLE_RATE)
+    with open_audio(path) as (container, stream):
+        length = container.duration / 1e6 if container.duration else math.inf
+        if 0 < length <= _SHORT_SECONDS:
+            return _middle(_samples(_frames(container, stream)), wanted)
+        if container.format.name.split(",")[0] not in _MEASURED_FORMATS or length > MAX_SECONDS:
+            ticks = sum(packet.duration or 0 for packet in _packets(container, stream))
+            length = float(ticks * (stream.time_base or 0))
+        _check_length(length)
+    if length > seconds + 2 * _WARM_UP_SECONDS:
+        # A file that cannot seek, or is shorter than it says, is decoded in full instead.
+        with suppress(InputError), open_audio(path) as (container, stream):
+            excerpt = _excerpt(container, stream, (length - seconds) / 2, seconds)
+            if len(excerpt) >= wanted:
+                return excerpt[:wanted]
+    with open_audio(path) as (container, stream):
+        return _middle(_samples(_frames(container, stream)), wanted)
+
+
+@contextmanager
+def open_audio(path: Path) -> Iterator[tuple[InputContainer, AudioStream]]:
+    """A file's container and first audio stream. Failures in the block become InputErrors."""
+    import av
+
+    try:
+        if not path.is_file():  # Opening a pipe would wait for ever.
+            raise ValueError("no such file")
+        if not path.stat().st_size:
+            raise ValueError("the file is empty")
+        with (
+            path.open("rb") as file,  # Given a name, FFmpeg would read it as a URL.
+            av.open(file, "r", container_options=_LOCAL_AUDIO_ONLY, metadata_errors="replace") as c,
+        ):
+            if not c.streams.audio or c.streams.audio[0].codec_context is None:
+                raise ValueError("it has no audio stream that can be decoded")
+            yield c, c.streams.audio[0]
+    except av.FFmpegError as error:
+        raise InputError(f"{path}: not audio in a supported format ({error.strerror})") from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def write_mp3(path: Path, samples: np.ndarray, rate: int) -> None:
+    """Encodes float32 [2, samples] quickly at 128 kbit/s, for benchmarks and tests."""
+    import av
+
+    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", "stereo")
+    frame.rate, frame.pts = rate, 0
+    with path.open("wb") as file, av.open(file, "w", format="mp3") as container:
+        stream = container.add_stream("mp3", rate, {"b": "128k", "compression_level": "9"})
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+
+
+def _excerpt(
+    container: InputContainer, stream: AudioStream, start: float, seconds: float
+) -> np.ndarray:
+    """At least `seconds` from `start` on, if the file has them."""
+    start += (container.start_time or 0) / 1e6
+    container.seek(round((start - _WARM_UP_SECONDS) * 1e6))
+    frames = _frames(container, stream)
+    first = next(frames, None)
+    if first is None or first.time is None or first.time > start:
+        raise ValueError("seeking failed")
+    lead = start - first.time
+    return _samples(chain([first], frames), lead + seconds + 0.1)[round(lead * SAMPLE_RATE) :]
+
+
+def _packets(container: InputContainer, stream: AudioStream) -> Iterator[Packet]:
+    import av
+
+    for _ in range(_READ_ATTEMPTS):
+        with suppress(av.InvalidDataError):  # Reading again resumes after the damage.
+            yield from container.demux(stream)
+            return
+
+
+def _frames(container: InputContainer, stream: AudioStream) -> Iterator[AudioFrame]:
+    import av
+
+    decode_packet = stream.codec_context.decode
+    for packet in _packets(container, stream):
+        try:
+            yield from decode_packet(packet)
+        except av.FFmpegError:
+            continue  # A damaged packet must not cost the rest of the file.
+
+
+def _mono_blocks(frames: Iterable[AudioFrame]) -> Iterator[tuple[int, np.ndarray]]:
+    """(rate, samples). Files that were joined end to end can change rate and channels midway."""
+    import av
+
+    for (rate, *_), run in groupby(frames, lambda f: (f.rate, f.layout.nb_channels, f.format.name)):
+        fifo = av.AudioFifo()
+        for frame in run:
+            frame.pts = None  # The FIFO would refuse the gaps that damage leaves.
+            fifo.write(frame)
+            if fifo.samples >= _BLOCK_SAMPLES and (block := fifo.read()):
+                yield rate, _mono(block)
+        if block := fifo.read():
+            yield rate, _mono(block)
+
+
+def _mono(frame: AudioFrame) -> np.ndarray:
+    channels = frame.to_ndarray()
+    if not frame.format.is_planar:
+        channels = channels.reshape(frame.samples, -1).T
+    mono = channels[0].astype(np.float32)
+    for channel in channels[1:]:  # Many times faster than `mean` over interleaved channels.
+        mono += channel
+    full_scale = 1 if channels.dtype.kind == "f" else 2 ** (frame.format.bits - 1)
+    mono *= 1 / (len(channels) * full_scale)
+    return mono - 1 if channels.dtype.kind == "u" else mono
+
+
+def _samples(frames: Iterable[AudioFrame], enough_seconds: float = math.inf) -> np.ndarray:
+    import soxr
+
+    pieces, length = [], 0.0
+    for rate, blocks in groupby(_mono_blocks(frames), itemgetter(0)):
+        resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1, quality="HQ")  # librosa's default.
+        for _, block in blocks:
+            length += len(block) / rate
+            _check_length(length)
+            pieces.append(block if rate == SAMPLE_RATE else resampler.resample_chunk(block))
+            if length >= enough_seconds:
+                break
+        pieces.append(resampler.resample_chunk(np.empty(0, np.float32), last=True))
+        if length >= enough_seconds:
+            break
+    if not any(map(len, pieces)):
+        raise ValueError("no audio could be decoded")
+    return np.concatenate(pieces)
+
+
+def _middle(samples: np.ndarray, count: int) -> np.ndarray:
+    return samples[max(len(samples) - count, 0) // 2 :][:count]
+
+
+def _check_length(seconds: float) -> None:
+    if seconds > MAX_SECONDS:
+        raise ValueError(f"longer than the limit of {MAX_SECONDS / 3600:g} hours")

@@ -1,0 +1,136 @@
+"""Finds the audio files under a folder and decides which track each belongs to."""
+
+import os
+import posixpath
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from jplcont.errors import InputError
+
+_EXTENSION = re.compile(
+    r"\.(aac|ac3|aif[cf]?|ape|au|caf|dsf|flac|m4[ab]|mka|mp[234c]|og[ag]|opus|tta|w64|wav|webm"
+    r"|wma|wv)$",
+    re.IGNORECASE,
+)
+_SPOTIFY_PREFIX = "spotify:track:"
+
+
+@dataclass(frozen=True)
+class AudioMatch:
+    files: dict[str, Path]  # By track id, in the order of the ids.
+    unmatched_files: int  # Audio files under the folder that belong to no track.
+    ambiguous: dict[str, list[Path]]  # Tracks left without audio, and up to two files that fit.
+    missing: dict[str, str]  # Tracks whose path in the table leads to no file, and that path.
+
+
+def find_audio(folder: Path) -> list[str]:
+    """Sorted relative paths of the audio files under `folder`, following links to folders once."""
+    names: list[str] = []
+    visited = set()
+    for parent, subfolders, files in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            subfolders.clear()
+            continue
+        visited.add(real)
+        subfolders[:] = sorted(name for name in subfolders if name != "__MACOSX")
+        prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
+        names += (prefix + n for n in files if _EXTENSION.search(n) and not n.startswith("._"))
+    return sorted(names)
+
+
+def match_audio(folder: Path, ids: Sequence[str], paths: Sequence[str | None]) -> AudioMatch:
+    """Gives each track the file at its entry in `paths` or, without one, the file its id names.
+
+    docs/audio.md lists the rules. A name that fits several files equally well gets none of them.
+    """
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such audio folder")
+    folder = folder.absolute()
+    names = find_audio(folder)
+    index = _NameIndex(names)
+    found: dict[str, _Fit] = {}
+    ambiguous, missing = {}, {}
+    for track_id, path in zip(ids, paths, strict=True):
+        fit = _fit_path(folder, path, index) if path else index.fit(track_id)
+        if len(fit.names) == 1:
+            found[track_id] = fit
+        elif fit.names:
+            ambiguous[track_id] = [folder / name for name in fit.names]
+        elif path:
+            missing[track_id] = path
+
+    # If only B/01.mp3 exists, it goes to the id "B/01.mp3" and not to "A/01.mp3" as well.
+    closest: dict[str, int] = {}
+    for fit in found.values():
+        closest[fit.names[0]] = max(fit.shared, closest.get(fit.names[0], 0))
+    files = {
+        track_id: folder / fit.names[0]
+        for track_id, fit in found.items()
+        if fit.complete or fit.shared == closest[fit.names[0]]
+    }
+    match = AudioMatch(files, sum(name not in closest for name in names), ambiguous, missing)
+    if not files:
+        raise InputError(f"{folder}: no audio file matches a track: {_examples(match, ids, names)}")
+    return match
+
+
+class _Fit(NamedTuple):
+    names: tuple[str, ...]  # No file, one, or two of several.
+    shared: int = 0  # The length of the ending that they share with the id.
+    complete: bool = True  # Whether that ending is all of the id.
+
+
+class _NameIndex:
+    """Files by relative path, and by each ending of it with and without the extension."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.by_path: dict[str, tuple[str, ...]] = {}
+        self._by_ending: dict[str, tuple[str, ...]] = {}
+        for name in names:
+            key = _key(name)
+            self.by_path[key] = (*self.by_path.get(key, ())[:1], name)
+            for ending in _endings(key)[1:] + _endings(key.rpartition(".")[0]):
+                self._by_ending[ending] = (*self._by_ending.get(ending, ())[:1], name)
+
+    def fit(self, track_id: str) -> _Fit:
+        key = _key(track_id)
+        for ending in _endings(key):
+            if names := self.by_path.get(ending) or self._by_ending.get(ending):
+                return _Fit(names, len(ending), ending == key)
+        if track_id.startswith(_SPOTIFY_PREFIX):
+            return self.fit(track_id.removeprefix(_SPOTIFY_PREFIX))
+        return _Fit(())
+
+
+def _fit_path(folder: Path, path: str, index: _NameIndex) -> _Fit:
+    # Unlike Path.is_file, this does not raise on a name that is too long.
+    if os.path.isfile(folder / path):  # noqa: PTH113
+        return _Fit((str(folder / path).removeprefix(f"{folder}/"),))
+    return _Fit(index.by_path.get(_key(path).removeprefix(f"{_key(str(folder))}/"), ()))
+
+
+def _key(text: str) -> str:
+    path = posixpath.normpath(unicodedata.normalize("NFC", text).replace("\\", "/"))
+    return _EXTENSION.sub(lambda extension: extension[0].lower(), path)
+
+
+def _endings(path: str) -> list[str]:
+    """
+    >>> _endings("a/b/c.mp3")
+    ['a/b/c.mp3', 'b/c.mp3', 'c.mp3']
+    """
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def _examples(match: AudioMatch, ids: Sequence[str], names: Sequence[str]) -> str:
+    for track_id, (one, another) in match.ambiguous.items():
+        return f"the id {track_id!r} fits both {one} and {another}"
+    files = f"files are named like {names[0]!r}" if names else "the folder holds no audio files"
+    for track_id, path in match.missing.items():
+        return f"the id {track_id!r} has the path {path!r}, but {files}"
+    return f"ids look like {ids[0]!r}, but {files}" if len(ids) else "there are no tracks"

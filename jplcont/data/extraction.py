@@ -1,0 +1,158 @@
+"""Fills a spectrogram store from audio files, on all cores and on any number of machines."""
+
+import hashlib
+import os
+import signal
+import threading
+import time
+import zlib
+from collections import deque
+from collections.abc import Generator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from jplcont.data import store
+from jplcont.data.mel import clip_codes
+from jplcont.errors import InputError
+
+SKIPPED_LIST = "skipped.txt"
+_QUEUED_PER_WORKER = 8  # Keeps the workers busy while a shard is flushed to disk.
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
+
+
+class _Job(NamedTuple):
+    track_id: str
+    source: str
+    path: Path
+
+
+_Outcomes = Generator[tuple[str, str, np.ndarray | str], None, None]
+
+
+def extract(
+    files: Mapping[str, Path],
+    folder: Path,
+    *,
+    machine: int = 0,
+    machines: int = 1,
+    workers: int | None = None,
+) -> bool:
+    """Decodes this machine's share of what the store lacks. True if the store is then complete.
+
+    Every machine must be given the same `files`. Their order becomes the order of the clips.
+    """
+    from tqdm import tqdm
+
+    if not 0 <= machine < machines:
+        raise InputError(f"machine must be from 0 to machines - 1, not {machine} of {machines}")
+    if workers is not None and workers < 1:
+        raise InputError(f"workers must be at least 1, not {workers}")
+    store.check_writable(folder)
+    jobs = [_Job(track_id, _source(path), path) for track_id, path in files.items()]
+    entries = _stored(folder, jobs)
+    if len(entries) < len(jobs):
+        store.mark_incomplete(folder)
+        # A hash of the id splits the work the same way whatever the others have done so far.
+        share = [job for job in jobs if zlib.crc32(job.track_id.encode()) % machines == machine]
+        todo = [job for job in share if job.track_id not in entries]
+        with (
+            closing(_outcomes(todo, workers)) as outcomes,
+            tqdm(outcomes, "Spectrograms", len(share), initial=len(share) - len(todo)) as progress,
+        ):
+            store.write_shards(folder, iter(progress))
+        entries = _stored(folder, jobs)  # The last machine to finish sees everyone's shards.
+
+    ordered = [entries[job.track_id] for job in jobs if job.track_id in entries]
+    problems = (f"{entry.track_id}\t{entry.problem}\n" for entry in ordered if entry.problem)
+    store.write_atomically(folder / SKIPPED_LIST, "".join(problems))
+    if len(ordered) == len(jobs):
+        store.publish(folder, ordered)
+    return len(ordered) == len(jobs)
+
+
+def _source(path: Path) -> str:
+    """A digest that changes when the file is replaced, edited or becomes readable."""
+    try:
+        status = path.stat()
+        state = f"{status.st_size} {status.st_mtime_ns} {os.access(path, os.R_OK)}"
+    except OSError:
+        state = "missing"
+    return hashlib.sha256(os.fsencode(f"{path.absolute()} {state}")).hexdigest()[:16]
+
+
+def _stored(folder: Path, jobs: Sequence[_Job]) -> dict[str, store.Entry]:
+    sources = {job.track_id: job.source for job in jobs}
+    entries = store.stored_entries(folder)
+    return {e.track_id: e for e in entries if sources.get(e.track_id) == e.source}
+
+
+def _outcomes(jobs: Sequence[_Job], workers: int | None) -> _Outcomes:
+    """Each job's codes or problem, as they finish, even if a file kills its worker."""
+    from joblib import cpu_count  # Respects affinity and container limits.
+
+    waiting = deque(jobs)
+    while waiting:
+        count = min(workers or cpu_count(), len(waiting))
+        suspects = deque((yield from _until_crash(waiting, count, count * _QUEUED_PER_WORKER)))
+        while suspects:  # Alone and one at a time, only the guilty file fails again.
+            for job in (yield from _until_crash(suspects, workers=1, queued=1)):
+                yield job.track_id, job.source, f"{job.path}: it crashed the decoder"
+
+
+def _until_crash(
+    waiting: deque[_Job], workers: int, queued: int
+) -> Generator[tuple[str, str, np.ndarray | str], None, list[_Job]]:
+    """Works through `waiting`. If a worker dies, returns the jobs that were under way."""
+    running: dict[Future, _Job] = {}
+    with _pool(workers) as pool:
+        try:
+            while waiting or running:
+                while waiting and len(running) < queued:
+                    future = pool.submit(_codes_or_problem, waiting[0].path)
+                    running[future] = waiting.popleft()
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    yield running[future].track_id, running[future].source, future.result()
+                    del running[future]
+        except BrokenExecutor:
+            pass
+    return list(running.values())
+
+
+@contextmanager
+def _pool(workers: int) -> Generator[Executor]:
+    # loky neither forks a process that has threads nor runs the caller's script again.
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(
+        workers, initializer=_follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD
+    )
+    try:
+        pool.submit(os.getpid).result()  # Workers that cannot start are no file's fault.
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _follow_parent(parent: int) -> None:
+    """Ends this worker when its parent is killed, and leaves Ctrl-C to the parent."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _codes_or_problem(path: Path) -> np.ndarray | str:
+    try:
+        return clip_codes(path)
+    except InputError as error:
+        return str(error)
