@@ -1,0 +1,49 @@
+"""Reads playlists and track tables in the forms that people have. See docs/data.md."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from jplcont.data.catalog import Catalog
+from jplcont.data.playlists import Playlists
+from jplcont.data.readers.assemble import cleaned
+from jplcont.data.readers.batches import read_collection
+from jplcont.data.readers.columns import FLAGS
+from jplcont.data.readers.forms import open_table, playlists_in
+from jplcont.data.readers.problems import blaming
+from jplcont.data.readers.sources import contents, file_source, is_collection
+from jplcont.data.readers.tables import table_catalog
+from jplcont.errors import InputError
+
+__all__ = ["read_playlists", "read_tracks"]
+
+
+def read_playlists(path: str | Path, columns: Mapping[str, str] | None = None) -> Playlists:
+    """Reads a file, a folder or a zip of playlists; raises InputError if it cannot.
+
+    `columns` names a table's "playlist", "track" and "order" columns when they cannot be told.
+    Blank values are ignored.
+    """
+    path = Path(path)
+    flags = {flag: str(name) for flag, name in (columns or {}).items() if name}
+    if unknown := flags.keys() - set(FLAGS):
+        raise InputError(f"{path}: columns are {', '.join(FLAGS)}, not {min(unknown)}")
+    if is_collection(path):
+        playlists = read_collection(path, flags)
+    else:
+        source = file_source(path)
+        (data,) = contents([source])
+        with blaming(path):
+            playlists = playlists_in(data, source, flags)
+    playlists = cleaned(playlists)
+    # Titles alone are a valid challenge set.
+    if not len(playlists.catalog) and (playlists.skipped or not any(playlists.names)):
+        reasons = [f"; skipped {why} ({count})" for why, count in playlists.skipped.items()]
+        raise InputError(f"{path}: no playlist with a track was found{''.join(reasons[:3])}")
+    return playlists
+
+
+def read_tracks(path: str | Path) -> Catalog:
+    """Reads a table of track ids with any of title, artist, album and audio path."""
+    table = open_table(Path(path))
+    with blaming(path):
+        return table_catalog(table)

@@ -1,0 +1,146 @@
+"""Numbers the tracks of each part that was read, and joins the parts.
+
+Parts keep ids as they were spelled. `cleaned` then looks at each distinct id once, rather than at
+every entry.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import polars as pl
+
+from jplcont.data.catalog import DETAILS, SPOTIFY_PREFIX, SPOTIFY_TRACK, Catalog
+from jplcont.data.playlists import Playlists
+from jplcont.data.ragged import Ragged
+from jplcont.data.readers import limits
+from jplcont.errors import InputError
+
+NO_ID = "entries without a track id"
+_NOT_TRACKS = {
+    "podcast episodes": r"^(?:spotify:|https?://open\.spotify\.com/(?:[a-z-]+/)?)episode[:/]",
+    "local files": r"^(?:spotify:|https?://open\.spotify\.com/)local[:/]",
+    NO_ID: r"^$",
+}
+_ROWS_BETWEEN_JOINS = 1_000_000
+
+
+def numbered(keys: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each key's number in order of first appearance, and the row where each number is first.
+
+    >>> numbered(pl.Series(["b", "a", "b", "c"]))
+    (array([0, 1, 0, 2], dtype=int32), array([0, 1, 3]))
+    """
+    rows = keys.to_frame("key").with_row_index()
+    first = rows.select(pl.col("index").min().over("key")).to_series().to_numpy()
+    is_first = first == np.arange(len(first), dtype=first.dtype)
+    return np.cumsum(is_first, dtype=np.int32)[first] - 1, np.flatnonzero(is_first)
+
+
+def distinct_tracks(rows: pl.DataFrame) -> tuple[np.ndarray, Catalog]:
+    """Each row's index in a catalogue that has the first known value of every detail."""
+    indices, firsts = numbered(rows["track_id"])
+
+    def first_known(column: pl.Series) -> pl.Series:
+        if column.null_count() in (0, len(column)):
+            return column.gather(firsts)
+        known = np.flatnonzero(column.is_not_null().to_numpy())
+        source = np.full(len(firsts), len(column))
+        np.minimum.at(source, indices[known], known)
+        return column.gather(np.where(source < len(column), source, firsts))
+
+    return indices, Catalog.from_frame(pl.DataFrame([first_known(column) for column in rows]))
+
+
+def check_lengths(lengths: np.ndarray) -> None:
+    if lengths.max(initial=0) > limits.MAX_PLAYLIST_TRACKS:
+        raise InputError(
+            f"a playlist has {lengths.max():,} tracks; the limit is {limits.MAX_PLAYLIST_TRACKS:,}"
+        )
+
+
+def from_entries(
+    entries: pl.DataFrame,
+    lengths: np.ndarray,
+    names: list[str | None] | None = None,
+    skipped: Mapping[str, int] | None = None,
+) -> Playlists:
+    """`entries` has `track_id` and any details: a row for each entry, playlist after playlist."""
+    check_lengths(lengths)
+    indices, catalog = distinct_tracks(entries)
+    tracks = Ragged.from_lengths(indices, lengths)
+    return Playlists(tracks, catalog, names or [None] * len(lengths), dict(skipped or {}))
+
+
+def only_skipped(skipped: Mapping[str, int]) -> Playlists:
+    return Playlists(Ragged.from_lists([]), Catalog.from_ids([]), [], dict(skipped))
+
+
+def joined(parts: Iterable[Playlists]) -> Playlists:
+    """All the parts' playlists over one catalogue, holding few of their catalogues at a time."""
+    catalogs = [Catalog.from_ids([])]  # the joined one, then those of the waiting parts
+    waiting: list[np.ndarray] = []
+    waiting_rows = 0
+    values, lengths = [np.zeros(0, np.int32)], [np.zeros(0, np.int64)]
+    names: list[str | None] = []
+    skipped: Counter[str] = Counter()
+
+    def join_waiting() -> None:
+        if len(waiting) == 1 and not len(catalogs[0]):
+            values.append(waiting.pop())
+            del catalogs[0]
+        elif waiting:
+            indices, catalog = distinct_tracks(pl.concat(one.frame for one in catalogs))
+            starts = np.cumsum([len(one) for one in catalogs[:-1]])
+            values.extend(indices[start:][own] for start, own in zip(starts, waiting, strict=True))
+            catalogs[:] = [catalog]
+            waiting.clear()
+
+    for part in parts:
+        catalogs.append(part.catalog)
+        waiting.append(part.tracks.values)
+        lengths.append(part.tracks.lengths)
+        names += part.names
+        skipped.update(part.skipped)
+        waiting_rows += len(part.catalog)
+        # A join reads the whole catalogue again, so waiting for as many rows keeps time linear.
+        if waiting_rows > max(len(catalogs[0]), _ROWS_BETWEEN_JOINS):
+            join_waiting()
+            waiting_rows = 0
+    join_waiting()
+    tracks = Ragged.from_lengths(np.concatenate(values), np.concatenate(lengths))
+    return Playlists(tracks, catalogs[0], names, dict(skipped))
+
+
+def cleaned_catalog(catalog: Catalog) -> tuple[np.ndarray, Catalog, dict[str, np.ndarray]]:
+    """One spelling for each track, and nothing that is not a track.
+
+    Returns each old row's new index (-1 if dropped), the new catalogue, and the rows dropped for
+    each reason.
+    """
+    spelled = catalog.frame["track_id"].fill_null("")
+    ids = spelled.str.strip_chars()
+    rows = (ids.str.contains(r"[./]|^[^s]") & ids.str.contains("(?i)spotify")).arg_true()
+    if len(rows):  # the full pattern is slow, and a plain URI does not need it
+        ids = ids.scatter(rows, ids.gather(rows).str.replace(SPOTIFY_TRACK, SPOTIFY_PREFIX + "$1"))
+    details = pl.col(DETAILS).str.strip_chars().str.normalize("NFC").replace("", None)
+    frame = catalog.frame.with_columns(details, track_id=ids)
+    dropped = {why: ids.str.contains(pattern).to_numpy() for why, pattern in _NOT_TRACKS.items()}
+    kept = ~np.any(list(dropped.values()), axis=0)
+    indices = np.arange(len(catalog), dtype=np.int32)
+    if kept.all() and ids.equals(spelled):
+        return indices, Catalog(frame), {}
+    indices[~kept] = -1
+    indices[kept], catalog = distinct_tracks(frame.filter(kept))
+    return indices, catalog, dropped
+
+
+def cleaned(playlists: Playlists) -> Playlists:
+    indices, catalog, dropped = cleaned_catalog(playlists.catalog)
+    tracks, skipped = playlists.tracks, Counter(playlists.skipped)
+    if dropped:
+        skipped.update({why: int(rows[tracks.values].sum()) for why, rows in dropped.items()})
+        tracks = Ragged(indices[tracks.values], tracks.offsets)
+        if indices.min() < 0:
+            tracks = tracks.keep(tracks.values >= 0)
+    return Playlists(tracks, catalog, playlists.names, dict(+skipped))

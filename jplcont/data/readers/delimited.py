@@ -1,0 +1,167 @@
+"""Finds the separator and the header of a CSV-like file, and parses it into text columns."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import median_high
+from typing import NamedTuple
+
+import polars as pl
+
+from jplcont.data.readers import limits
+from jplcont.data.readers.columns import NONE, key_of, usual_roles
+from jplcont.data.readers.text import first_lines
+from jplcont.errors import InputError
+
+_SEPARATORS = ",;\t| "
+_SPOTIFY_CELL = re.compile(r"spotify:|https?://")
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: pl.LazyFrame  # lazy, so that unused columns of a large file are never held
+    first_row: int = 1  # the number of the first row as the user's editor shows it
+    overflow: str | None = None  # a column past the header's last, which must stay empty
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.rows.collect_schema().names() if name != self.overflow]
+
+    def select(self, columns: Mapping[str, pl.Expr]) -> pl.DataFrame:
+        """The given columns and `row`, each row's number."""
+        extra = as_text(pl.col(self.overflow)).is_not_null() if self.overflow else pl.lit(False)
+        frame = self.rows.select(**columns, overflows=extra).collect()
+        frame = frame.with_row_index("row", self.first_row)
+        if frame["overflows"].any():
+            raise InputError(
+                f"row {frame.filter('overflows')['row'][0]} has more cells than the header; "
+                "put quotes round a cell that holds the separator"
+            )
+        return frame.drop("overflows")
+
+
+def as_text(column: pl.Expr) -> pl.Expr:
+    """Without surrounding space, and null where blank."""
+    text = column.cast(pl.String).str.strip_chars()
+    return pl.when(text != "").then(text)
+
+
+class Header(NamedTuple):
+    recognised: int  # how many of its names are known
+    is_separated: bool
+    regularity: int  # how many cells lie in rows of the commonest width
+    separator: str
+    line: int
+    cells: list[str]
+
+
+def find_header(text: bytes, flags: Mapping[str, str]) -> Header:
+    lines = first_lines(text)
+    declared = re.fullmatch(r'"?sep=(.)"?[,;\s]*', lines[0], re.IGNORECASE)
+    if declared:
+        lines[0] = ""
+    wanted = {key_of(name) for name in flags.values() if not name.isdecimal()} - {NONE}
+    separators = declared[1] if declared else _SEPARATORS
+    headers = [_header_under(separator, lines, wanted) for separator in separators]
+    # Spaces also occur inside names and titles, so they are the last resort.
+    return max(headers, key=lambda one: (one.is_separated, one.recognised, one.regularity))
+
+
+def _header_under(separator: str, lines: list[str], wanted: set[str]) -> Header:
+    most = csv.field_size_limit()
+    rows = [
+        line.split()
+        if separator == " "
+        else next(csv.reader([line[:most]], delimiter=separator, skipinitialspace=True), [])
+        for line in lines
+    ]
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    width, count = (Counter(len(row) for row in rows if row).most_common(1) or [(1, 0)])[0]
+    usual = median_high([cells for cells in filled if cells] or [0])
+
+    def recognised(line: int) -> int:
+        if 2 * filled[line] < usual or (filled[line] == 1 < usual):
+            return 0
+        roles = usual_roles(rows[line])
+        known = len(roles) + sum(key_of(cell) in wanted for cell in rows[line])
+        # One known word among many is a coincidence, unless it heads a full row.
+        return known if known > 1 or filled[line] >= usual else 0
+
+    candidates = range(min(len(rows), 30))
+    line = max(candidates, key=recognised)
+    if not recognised(line):
+        line = next((line for line in candidates if filled[line] >= usual), 0)
+    is_separated = separator != " " and width > 1 and len(rows[line]) > 1
+    regularity = count * (width > 1)
+    return Header(recognised(line), is_separated, regularity, separator, line, rows[line])
+
+
+def parse_delimited(text: bytes, header: Header, flags: Mapping[str, str]) -> Table:
+    cells = [cell.strip() for cell in header.cells]
+    if len(cells) > limits.MAX_COLUMNS:
+        raise InputError(f"has {len(cells):,} columns; the limit is {limits.MAX_COLUMNS:,}")
+    by_number = flags.get("track", "").isdecimal() and any(re.search(r"\d", c) for c in cells)
+    is_data = not header.recognised and (by_number or any(map(_SPOTIFY_CELL.match, cells)))
+    skipped = header.line + (not is_data)
+    start = 0
+    for _ in range(skipped):
+        start = text.find(b"\n", start) + 1 or len(text)
+    body, separator = text[start:], header.separator
+    if separator == " ":
+        body = re.sub(rb"(?m)^ +|(?<= ) +", b"", body.replace(b"\t", b" "))
+
+    quote = '"' if b'"' in body else None
+    if quote and not _is_well_quoted(body, separator):
+        if separator == "\t":  # most programs write TSV without quoting: 12" Mix
+            quote = None
+        else:
+            body = _requoted(body, separator, skipped)
+    names = distinct_names([""] * (len(cells) + 1) if is_data else [*cells, ""])
+    # A header of our own fixes the width, whatever the first row holds.
+    stand_in = separator.join(map(str, range(len(names)))).encode() + b"\n"
+    rows = pl.scan_csv(
+        stand_in + body,
+        separator=separator,
+        quote_char=quote,
+        infer_schema=False,
+        truncate_ragged_lines=True,
+    )
+    renamed = rows.rename({str(place): name for place, name in enumerate(names)})
+    return Table(renamed, skipped + 1, overflow=names[-1])
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    """Blank and repeated names become "column N", as do those polars would take for patterns."""
+    seen: dict[str, None] = {}
+    for place, name in enumerate(names, 1):
+        is_usable = name not in ("", "*") and name not in seen and not name.startswith("^")
+        name = name if is_usable else f"column {place}"
+        while name in seen:
+            name += "'"
+        seen[name] = None
+    return list(seen)
+
+
+def _is_well_quoted(body: bytes, separator: str) -> bool:
+    edge = re.escape(separator) + r"\n"
+    pattern = rf'(?:[^"]*+(?<![^{edge}])(?:"[^"]*+")++(?![^{edge}]))*+[^"]*+'
+    return re.fullmatch(pattern.encode(), body) is not None
+
+
+def _requoted(body: bytes, separator: str, lines_above: int) -> bytes:
+    """polars needs strict quoting; `csv` also takes spaces round quotes and quotes in a word."""
+    strict = io.StringIO()
+    writer = csv.writer(strict, delimiter=separator, lineterminator="\n")
+    lines = io.TextIOWrapper(io.BytesIO(body), encoding="utf-8")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 0
+    for row in reader:
+        spans_lines = reader.line_num > line + 1
+        if spans_lines and any("\n" in cell and separator in cell for cell in row):
+            raise InputError(f"line {lines_above + line + 1} opens a quote that is not closed")
+        writer.writerow(row)
+        line = reader.line_num
+    return strict.getvalue().encode()

@@ -1,0 +1,46 @@
+"""M3U and M3U8: one playlist of paths or links."""
+
+import re
+from contextlib import suppress
+from urllib.parse import unquote
+
+import numpy as np
+import polars as pl
+
+from jplcont.data.playlists import Playlists
+from jplcont.data.readers.assemble import from_entries
+from jplcont.data.readers.problems import NoPlaylists
+
+_PREFIX = re.compile(r"^(?:file://(?:localhost(?=/))?|(?:\./)+)", re.IGNORECASE)
+_LABEL = re.compile(r'(?:[^,"]|"[^"]*")*+,(.*)')  # attributes before it may hold commas
+_COLUMNS = dict.fromkeys(["track_id", "title", "artist", "album"], pl.String)
+
+
+def m3u_playlist(text: bytes, file_name: str) -> Playlists:
+    name, entries = file_name, []
+    details: dict[str, str] = {}
+    for line in filter(None, map(str.strip, text.decode().split("\n"))):
+        if not line.startswith("#"):
+            entries.append({"track_id": _track_id(line), **details})
+            details = {}
+            continue
+        directive, _, value = line.partition(":")
+        match directive.upper():
+            case "#EXTINF" if label := _LABEL.match(value):
+                artist, dash, title = label[1].partition(" - ")
+                details |= {"artist": artist, "title": title} if dash else {"title": artist}
+            case "#EXTART":
+                details["artist"] = value
+            case "#EXTALB":
+                details["album"] = value
+            case "#PLAYLIST":
+                name = value.strip()
+    if not entries:
+        raise NoPlaylists("the playlist is empty")
+    return from_entries(pl.DataFrame(entries, _COLUMNS), np.array([len(entries)]), [name])
+
+
+def _track_id(entry: str) -> str:
+    with suppress(UnicodeDecodeError):  # then the % is part of the name, as in "100%fat"
+        entry = unquote(entry, errors="strict")
+    return _PREFIX.sub("", entry.replace("\\", "/"))

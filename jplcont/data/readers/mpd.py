@@ -1,0 +1,78 @@
+"""The fast path: slices of the Million Playlist Dataset, and its challenge set."""
+
+import re
+from itertools import chain
+from operator import attrgetter
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from jplcont.data.catalog import Catalog
+from jplcont.data.playlists import Playlists
+from jplcont.data.ragged import Ragged
+from jplcont.data.readers import limits
+from jplcont.data.readers.assemble import check_lengths, numbered
+
+_NO_POSITION = -1
+
+
+class _Entry(msgspec.Struct, gc=False):
+    # In the files' own order, which msgspec tries first.
+    pos: int = _NO_POSITION
+    artist_name: str | None = None
+    track_uri: str = ""
+    track_name: str | None = None
+    album_name: str | None = None
+
+
+class _Playlist(msgspec.Struct, gc=False):
+    tracks: list[_Entry]
+    name: str | None = None
+
+
+class _Slice(msgspec.Struct):
+    playlists: list[_Playlist]
+
+
+_decode = msgspec.json.Decoder(_Slice).decode
+_FIRST_ENTRY = re.compile(rb'"tracks"\s*:\s*\[\s*\{([^}]*)')
+_MPD_KEYS = {*_Entry.__struct_fields__, "artist_uri", "album_uri", "duration_ms"}
+
+
+def read_mpd(data: bytes) -> Playlists | None:
+    """None unless `data` is a sound slice: the general JSON reader then reads it or says why not."""
+    first = _FIRST_ENTRY.search(data, 0, limits.MIB)
+    keys = {key.decode() for key in re.findall(rb'"(\w+)"\s*:', first[1])} if first else set()
+    if "track_uri" not in keys or not keys <= _MPD_KEYS:
+        return None
+    try:
+        playlists = _decode(data).playlists
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
+    lengths = np.array([len(playlist.tracks) for playlist in playlists], np.int64)
+    check_lengths(lengths)
+    entries = list(chain.from_iterable(playlist.tracks for playlist in playlists))
+    try:
+        positions = np.fromiter(map(attrgetter("pos"), entries), np.int32, len(entries))
+    except OverflowError:
+        return None
+    if 0 < np.count_nonzero(positions == _NO_POSITION) < len(entries):
+        return None
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    if np.any((positions[1:] < positions[:-1]) & (owners[1:] == owners[:-1])):
+        entries = [entries[place] for place in np.lexsort((positions, owners)).tolist()]
+
+    ids = pl.Series([entry.track_uri for entry in entries], dtype=pl.String)
+    indices, firsts = numbered(ids)
+    distinct = [entries[place] for place in firsts.tolist()]
+    columns = {
+        "track_id": ids.gather(firsts),
+        "title": pl.Series([entry.track_name for entry in distinct], dtype=pl.String),
+        "artist": pl.Series([entry.artist_name for entry in distinct], dtype=pl.String),
+        "album": pl.Series([entry.album_name for entry in distinct], dtype=pl.String),
+    }
+    names = [playlist.name for playlist in playlists]
+    return Playlists(
+        Ragged.from_lengths(indices, lengths), Catalog.from_frame(pl.DataFrame(columns)), names
+    )
