@@ -6,7 +6,7 @@ from jplcont.data.ragged import Ragged
 
 MPD_PLAYLISTS = 1_000_000
 MPD_TRACKS = 2_262_292
-_TRACKS_PER_TOPIC = 2_000
+_TRACKS_PER_TOPIC = 20_000
 _ON_TOPIC = 0.8
 
 
@@ -25,11 +25,10 @@ def mpd_shaped(playlists: int, tracks: int, seed: int = 0) -> Ragged:
     strays = rng.random(entries, np.float32) > _ON_TOPIC
     topic[strays] = rng.integers(topics, size=int(strays.sum()), dtype=np.int32)
 
-    # Ranks follow a power law of exponent 1.6 over the first half of a topic; the second half
+    # Ranks follow a power law of exponent 0.75 over the first half of a topic; the second half
     # only gets the single occurrence below, as half of MPD's tracks do.
     head = max(tracks // topics // 2, 1)
-    smallest = np.float32((head + 1) ** -0.6)
-    ranks = (1 - rng.random(entries, np.float32) * (1 - smallest)) ** np.float32(-1 / 0.6) - 1
+    ranks = (1 + rng.random(entries, np.float32) * ((head + 1) ** 0.25 - 1)) ** 4 - 1
     values = np.minimum(ranks.astype(np.int32), head - 1) * topics + topic
 
     present = min(tracks, entries)
