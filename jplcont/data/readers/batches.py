@@ -1,4 +1,4 @@
-"""Reads the files of a folder or zip, on all cores when there is enough to pay for starting them."""
+"""Reads the files of a folder or zip, on all cores if there is enough to pay for that."""
 
 import re
 from collections import deque

@@ -41,7 +41,7 @@ _MPD_KEYS = {*_Entry.__struct_fields__, "artist_uri", "album_uri", "duration_ms"
 
 
 def read_mpd(data: bytes) -> Playlists | None:
-    """None unless `data` is a sound slice: the general JSON reader then reads it or says why not."""
+    """None unless `data` is a sound slice: the general reader then takes it or says why not."""
     first = _FIRST_ENTRY.search(data, 0, limits.MIB)
     keys = {key.decode() for key in re.findall(rb'"(\w+)"\s*:', first[1])} if first else set()
     if "track_uri" not in keys or not keys <= _MPD_KEYS:

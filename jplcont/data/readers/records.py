@@ -1,4 +1,4 @@
-"""JSON and JSON Lines of any usual shape: playlists with their tracks inside, or rows of a table."""
+"""JSON and JSON Lines: playlists with their tracks inside, or the rows of a table."""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -16,7 +16,7 @@ from jplcont.data.readers.problems import blaming
 from jplcont.errors import InputError
 
 GZIP_MAGIC = b"\x1f\x8b"
-ZIP_MAGIC = b"PK"
+ZIP_MAGIC = b"PK\x03\x04"
 M3U_SUFFIXES = {".m3u", ".m3u8"}
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq"}
@@ -96,11 +96,11 @@ def _members(path: Path) -> list[Source]:
     if any(info.flag_bits & 1 for info in infos.values()):
         raise InputError("the zip needs a password; unpack it first")
     files = _playlist_files([Source(path, infos[name].file_size, name) for name in _visible(infos)])
-    _check_expansion(sum(file.size for file in files), path.stat().st_size, limits.MAX_ZIP_BYTES)
+    check_expansion(sum(file.size for file in files), path.stat().st_size, limits.MAX_ZIP_BYTES)
     return files
 
 
-def _check_expansion(expanded: int, stored: int, most: int) -> None:
+def check_expansion(expanded: int, stored: int, most: int) -> None:
     if expanded > most:
         raise InputError(f"is larger than the limit of {most // limits.GIB} GiB; split it")
     if expanded > max(limits.EXPANSION_ALLOWANCE, limits.MAX_EXPANSION * stored):
@@ -116,7 +116,7 @@ def contents(sources: Iterable[Source]) -> Iterator[bytes]:
         archives: dict[Path, zipfile.ZipFile] = {}
         for source in sources:
             with blaming(source):
-                _check_expansion(source.size, source.size, limits.MAX_FILE_BYTES)
+                check_expansion(source.size, source.size, limits.MAX_FILE_BYTES)
                 if source.member is None:
                     data = _without_gzip(source.path.read_bytes(), source.size)
                 else:
@@ -135,5 +135,5 @@ def _without_gzip(data: bytes, stored: int) -> bytes:
     with gzip.open(io.BytesIO(data)) as stream:
         while block := stream.read(16 * limits.MIB):
             expanded.write(block)
-            _check_expansion(expanded.tell(), stored, limits.MAX_FILE_BYTES)
+            check_expansion(expanded.tell(), stored, limits.MAX_FILE_BYTES)
     return expanded.getvalue()

@@ -9,7 +9,7 @@ from jplcont.data.readers.problems import NoPlaylists
 from jplcont.data.readers.sources import ZIP_MAGIC
 from jplcont.errors import InputError
 
-_SPREADSHEET_MAGIC = (ZIP_MAGIC + b"\x03\x04", b"\xd0\xcf\x11\xe0")
+_SPREADSHEET_MAGIC = (ZIP_MAGIC, b"\xd0\xcf\x11\xe0")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _MARKUP = re.compile(rb"\s*<(!doctype|html|head|body|\?xml|!--)", re.IGNORECASE)
 _FENCE = b"```"

@@ -1,0 +1,93 @@
+"""Reads content vectors that stand in for audio: a vector file, or a table of numeric columns."""
+
+from pathlib import Path
+
+import polars as pl
+
+from jplcont.data.readers.columns import key_of
+from jplcont.data.readers.delimited import Table, as_text
+from jplcont.data.readers.forms import open_table
+from jplcont.data.readers.layout import sample_of, track_layout
+from jplcont.data.readers.matrix import Vectors, allocate, checked
+from jplcont.data.readers.problems import blaming, quoted
+from jplcont.data.readers.sources import JSON_SUFFIXES, TABLE_SUFFIXES, file_source
+from jplcont.data.readers.tables import data_rows
+from jplcont.data.vectors import read_vectors
+from jplcont.errors import InputError
+
+_ROW_COUNTERS = {"column1", "unnamed0", "index", "indexlevel0"}  # as pandas writes its index
+_WORDS = {"true": "1", "false": "0"}
+
+
+def read_features(path: str | Path) -> Vectors:
+    """The ids and their rows; raises InputError if the file is unusable."""
+    path = Path(path)
+    if file_source(path).suffix not in TABLE_SUFFIXES | JSON_SUFFIXES | {".txt"}:
+        return read_vectors(path)
+    table = open_table(path)
+    with blaming(path):
+        return checked(*_table_features(table))
+
+
+def _as_number(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
+    if kind != pl.String:
+        return column.cast(pl.Float32, strict=False)
+    text = as_text(column).str.to_lowercase().replace(_WORDS)
+    text = text.str.replace_many([",", "\N{MINUS SIGN}"], [".", "-"])
+    return column.cast(pl.Float32, strict=False).fill_null(text.cast(pl.Float32, strict=False))
+
+
+def _table_features(table: Table) -> Vectors:
+    sample, schema = sample_of(table), table.rows.collect_schema()
+    layout = track_layout(sample, entries=False)
+    described = {layout.track, *layout.details.values()}
+    columns: dict[str, pl.Expr] = {}
+    for name in table.names:
+        if name in described or key_of(name) in _ROW_COUNTERS:
+            continue
+        if isinstance(schema[name], pl.List | pl.Array):
+            columns |= _spread(table, name)
+        elif name in sample.columns and _is_numeric(sample[name]):
+            columns[f"column {quoted(name)}"] = _as_number(pl.col(name), schema[name])
+    if not columns:
+        raise InputError("has no numeric column beside the track ids")
+
+    rows, _ = data_rows(table, layout, columns)
+    vectors = allocate(rows.height, len(columns))
+    for name in columns:
+        if rows[name].has_nulls():
+            row = rows["row"].filter(rows[name].is_null())[0]
+            raise InputError(f"row {row}: the value in {name} is missing or not a number")
+    start = 0
+    for block in rows.select(*columns).iter_slices():
+        vectors[start : start + block.height] = block.to_numpy()
+        start += block.height
+    return rows["track_id"].to_list(), vectors
+
+
+def _is_numeric(cells: pl.Series) -> bool:
+    """Mostly numbers; the cells that are not are reported later, with their rows."""
+    thousands = cells.str.contains(r"^-?[1-9]\d{0,2},\d{3}$")
+    if thousands.any() and not cells.str.contains(r"0,\d|,(\d\d?|\d{4,})$").any():
+        raise InputError(
+            f"{quoted(cells.filter(thousands)[0])} in column {quoted(cells.name)} is ambiguous: "
+            "write numbers with a decimal point and without thousands separators"
+        )
+    numbers = cells.to_frame("cell").select(_as_number(pl.col("cell"), cells.dtype)).to_series()
+    return 2 * numbers.count() > cells.count()
+
+
+def _spread(table: Table, name: str) -> dict[str, pl.Expr]:
+    """A column of number lists as one column for each place in them."""
+    kind = table.rows.collect_schema()[name]
+    assert isinstance(kind, pl.List | pl.Array)
+    if not kind.inner.is_numeric():
+        return {}
+    lists = pl.col(name).arr.to_list() if isinstance(kind, pl.Array) else pl.col(name)
+    width = table.rows.select(lists.list.len().max()).collect().item() or 0
+    return {
+        f"place {place + 1} of column {quoted(name)}": lists.list.get(place, null_on_oob=True).cast(
+            pl.Float32
+        )
+        for place in range(width)
+    }
