@@ -1,0 +1,52 @@
+"""The processes of a job that spans hosts. Alone, none of this touches JAX."""
+
+import sys
+
+import numpy as np
+
+from jplcont.config import ClusterConfig
+from jplcont.errors import InputError
+
+
+def join(config: ClusterConfig) -> None:
+    """Connect to the other processes, if the settings ask for it."""
+    by_hand = (config.coordinator, config.processes, config.process)
+    if not config.join and by_hand == (None, None, None):
+        return
+    import jax
+
+    if by_hand == (None, None, None):
+        try:
+            jax.distributed.initialize()
+        except ValueError as error:
+            raise InputError(f"--cluster.join found no Slurm job or TPU pod: {error}") from error
+    elif None in by_hand:
+        raise InputError("--cluster.coordinator, .processes and .process go together")
+    else:
+        jax.distributed.initialize(
+            *by_hand,
+            coordinator_bind_address=config.coordinator,
+            cluster_detection_method="deactivate",
+        )
+
+
+def joined() -> bool:
+    return "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized()
+
+
+def leading() -> bool:
+    """Whether this is the one process that writes files and prints."""
+    return not joined() or sys.modules["jax"].process_index() == 0
+
+
+def highest(value: int) -> int:
+    """The largest `value` of any process. Every process must call it, so it is also a barrier."""
+    if not joined():
+        return value
+    from jax.experimental import multihost_utils
+
+    return int(multihost_utils.process_allgather(np.int32(value)).max())
+
+
+def barrier() -> None:
+    highest(0)

@@ -1,0 +1,173 @@
+"""Every setting, as frozen dataclasses. Each field is also a flag: `--section.field`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import Field, dataclass, field, fields, is_dataclass, replace
+from typing import Any, Literal, TypeVar
+
+Section = TypeVar("Section")
+
+# Stands for "sized to the data and the hardware" until `presets.sized` fills it in.
+AUTO: Any = None
+
+
+def setting(default: Any, text: str, low: float | None = None, high: float | None = None) -> Any:
+    """A field with its help text and its inclusive bounds."""
+    return field(default=default, metadata={"help": text, "low": low, "high": high})
+
+
+@dataclass(frozen=True)
+class Columns:
+    playlist: str | None = setting(None, "Column that tells playlists apart, if not obvious.")
+    track: str | None = setting(None, "Column of track ids, if not obvious.")
+    order: str | None = setting(None, "Column of positions or timestamps, if not obvious.")
+
+
+@dataclass(frozen=True)
+class SpectrogramConfig:
+    workers: int = setting(AUTO, "Decoding processes; by default one a core.", 1)
+    machines: int = setting(1, "Machines that share the `spectrograms` command.", 1)
+    machine: int = setting(0, "Which of those machines this is, from 0.", 0)
+
+
+@dataclass(frozen=True)
+class SplitConfig:
+    protocol: Literal["leave_one_out", "cut", "paper"] = setting(
+        AUTO,
+        "leave_one_out: the last track tests, the one before validates. cut (the default of "
+        "`table`): the same, on playlists cut to end on a CNN-test track. paper: cut, but "
+        "Word2Vec sees whole playlists, targets included.",
+    )
+    group_by: Literal["track", "artist", "album"] = setting(
+        "track", "Keep these together on one side of the CNN's train/validation/test split."
+    )
+    cnn_test: float = setting(0.135, "Share of tracks with audio that test the CNN.", 0.01, 0.5)
+    cnn_validation: float = setting(0.1, "Share that validates the CNN.", 0.01, 0.4)
+
+
+@dataclass(frozen=True)
+class Word2VecConfig:
+    trainer: Literal["jax", "gensim"] = setting("jax", "Which skip-gram implementation to use.")
+    window: int = setting(5, "Farthest distance between a track and its context.", 1, 100)
+    epochs: int = setting(AUTO, "Passes over the playlists.", 1)
+    negatives: int = setting(5, "Weight of noise against each context track.", 1, 1000)
+    shared_negatives: int = setting(16, "jax: noise tracks drawn for each packed row.", 1, 1024)
+    ns_exponent: float = setting(0.75, "Noise is drawn by play count to this power.", -2, 2)
+    learning_rate: float = setting(AUTO, "Adagrad's rate for jax, SGD's for gensim.", 1e-9)
+    batch_size: int = setting(AUTO, "jax: packed rows in a step.", 1)
+
+
+@dataclass(frozen=True)
+class CnnConfig:
+    dilated: bool = setting(False, "Dilate the last two convolutions (as dilated_cnn implies).")
+    crop_frames: int = setting(431, "Train on random crops this long; 1292 is 30 s.", 1, 1292)
+    batch_size: int = setting(AUTO, "Tracks in a step.", 1)
+    epochs: int = setting(40, "Most passes over the training tracks.", 1)
+    patience: int = setting(5, "Stop after this many validations without a gain.", 1)
+    learning_rate: float = setting(3e-4, "Adam's rate.", 1e-9)
+    dropout: float = setting(0.1, "Dropout before the dense layers.", 0, 0.95)
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    kind: Literal["sasrec", "bert4rec"] = setting("sasrec", "The sequence model.")
+    width: int = setting(AUTO, "Size of track vectors and of the transformer.", 2, 8192)
+    blocks: int = setting(2, "Transformer blocks.", 1, 64)
+    heads: int = setting(AUTO, "Attention heads; 1 for SASRec, 2 for BERT4Rec.", 1)
+    hidden: int = setting(AUTO, "Feed-forward size; the width for SASRec, 256 for BERT4Rec.", 1)
+    length: int = setting(50, "Tracks that the model sees at once.", 2, 4096)
+    dropout: float = setting(AUTO, "Dropout rate.", 0, 0.95)
+    mask_share: float = setting(0.2, "BERT4Rec: share of positions that are masked.", 0.01, 0.9)
+
+
+@dataclass(frozen=True)
+class TableConfig:
+    init: Literal["scratch", "word2vec", "cnn", "dilated_cnn"] = setting(
+        "word2vec",
+        "Where track vectors start. cnn and dilated_cnn are word2vec with the rows of the "
+        "CNN's test tracks replaced by its predictions.",
+    )
+    frozen: bool = setting(False, "Leave the track vectors as they start.")
+    vectors: str | None = setting(None, "Your own vectors (word2vec text or binary, or npz).")
+    norm: float = setting(0.5, "Length that pretrained vectors are scaled to.", 1e-6)
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    loss: Literal["sampled", "exact"] = setting(
+        "sampled", "Sampled softmax with row-sparse Adagrad, or exact softmax with dense Adam."
+    )
+    batch_size: int = setting(AUTO, "Packed rows of --model.length tracks in a step.", 1)
+    negatives: int = setting(AUTO, "Negatives that a whole step shares.", 1, 1 << 17)
+    popular_share: float = setting(0.5, "Share of negatives drawn by popularity.", 0, 1)
+    learning_rate: float = setting(AUTO, "Adam's rate.", 1e-9)
+    table_learning_rate: float = setting(AUTO, "Row-sparse Adagrad's rate.", 1e-9)
+    epochs: int = setting(200, "Most passes over the playlists.", 1)
+    patience: int = setting(5, "Stop after this many validations without a gain.", 1)
+    validate_every: int = setting(AUTO, "Steps between validations; about an epoch.", 1)
+    steps: int | None = setting(None, "Train exactly this many steps, with no early stop.", 1)
+    max_minutes: float | None = setting(None, "Time limit on all the fitting of a command.", 1e-3)
+    precision: Literal["float32", "bfloat16"] = setting(
+        AUTO, "Operands of training's matrix products; sums are always float32."
+    )
+    profile: bool = setting(False, "Save a profiler trace of ten steps of each fit.")
+
+
+@dataclass(frozen=True)
+class EvalConfig:
+    queries: int | None = setting(None, "Test on a sample of this many playlists, not all.", 1)
+    validation_queries: int = setting(4096, "Playlists in the fixed validation sample.", 1)
+
+
+@dataclass(frozen=True)
+class ClusterConfig:
+    join: bool = setting(False, "Join the other processes of a Slurm job or TPU pod.")
+    coordinator: str | None = setting(None, "HOST:PORT of process 0, to join by hand.")
+    processes: int | None = setting(None, "With a coordinator: how many processes.", 1)
+    process: int | None = setting(None, "With a coordinator: which this is, from 0.", 0)
+
+
+@dataclass(frozen=True)
+class Config:
+    playlists: str | None = setting(None, "A playlist file, or a folder or zip of them.")
+    tracks: str | None = setting(None, "A table of track_id with title, artist, album or path.")
+    audio: str | None = setting(None, "A folder of audio files.")
+    features: str | None = setting(None, "Content vectors (npz or table), in place of audio.")
+    seed: int = setting(0, "Seed of every random choice.", 0, 2**31 - 1)
+    columns: Columns = Columns()
+    spectrograms: SpectrogramConfig = SpectrogramConfig()
+    split: SplitConfig = SplitConfig()
+    word2vec: Word2VecConfig = Word2VecConfig()
+    cnn: CnnConfig = CnnConfig()
+    model: ModelConfig = ModelConfig()
+    table: TableConfig = TableConfig()
+    train: TrainConfig = TrainConfig()
+    eval: EvalConfig = EvalConfig()
+    cluster: ClusterConfig = ClusterConfig()
+
+
+def leaves(section: Any, prefix: str = "") -> Iterator[tuple[str, Field[Any], Any]]:
+    """The dotted name, field and value of every setting."""
+    for one in fields(section):
+        value = getattr(section, one.name)
+        if is_dataclass(value):
+            yield from leaves(value, f"{prefix}{one.name}.")
+        else:
+            yield prefix + one.name, one, value
+
+
+def flattened(section: Any) -> dict[str, Any]:
+    return {name: value for name, _, value in leaves(section)}
+
+
+def overridden(section: Section, values: Mapping[str, Any]) -> Section:
+    """A copy with the settings of these dotted names replaced.
+
+    >>> overridden(Config(), {"model.width": 8}).model.width
+    8
+    """
+    result: Any = section
+    for name, value in values.items():
+        head, _, rest = name.partition(".")
+        changed = overridden(getattr(result, head), {rest: value}) if rest else value
+        result = replace(result, **{head: changed})
+    return result

@@ -1,0 +1,133 @@
+"""Batches as pure functions of the step, and the Grain pipeline that prefetches them."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from jplcont.config import Config
+from jplcont.data.content import Content
+from jplcont.data.packing import Packing, Shuffle
+from jplcont.data.ragged import Ragged
+from jplcont.data.sampler import Sampler
+
+Element = TypeVar("Element")
+SKIP_GRAM_ROW = 32
+
+
+class Batch(NamedTuple):
+    rows: dict[str, np.ndarray]  # split over the devices; holds only this process's share
+    shared: dict[str, np.ndarray]  # the same on every device
+
+
+@contextmanager
+def prefetched(make: Callable[[int], Element], steps: range) -> Iterator[Iterator[Element]]:
+    """`map(make, steps)`, worked out ahead on other threads.
+
+    One Grain element is a whole batch: element by element is hundreds of times slower, and the
+    step alone is enough to resume from, on any number of processes.
+    """
+    import grain
+
+    threads = min(max((os.cpu_count() or 1) // 2, 1), 8)
+    options = grain.ReadOptions(num_threads=threads, prefetch_buffer_size=2 * threads)
+    iterator = iter(grain.MapDataset.range(steps.start, steps.stop).map(make).to_iter_dataset(options))
+    try:
+        yield iterator
+    finally:
+        iterator.close()
+
+
+def _step_draws(seed: int, step: int, size: int, own: slice) -> tuple[np.random.Generator, np.ndarray]:
+    """The step's generator, and the places in the endless stream of this process's rows.
+
+    Draws are made for the whole batch and then sliced, so any number of processes sees the same.
+    """
+    return np.random.default_rng([seed, 1, step]), step * size + np.arange(size)[own]
+
+
+def _dropout_seed(rng: np.random.Generator) -> dict[str, np.ndarray]:
+    return {"seed": np.asarray(rng.integers(2**32, dtype=np.uint32))}
+
+
+class SequenceBatches:
+    """Packed rows for SASRec, with every slot a target, or for BERT4Rec, with some masked."""
+
+    def __init__(self, playlists: Ragged, counts: np.ndarray, config: Config, own: slice) -> None:
+        self._values, self._config, self._own = playlists.values, config, own
+        self._causal = config.model.kind == "sasrec"
+        length = config.model.length
+        self._packing = Packing(playlists, length, int(self._causal), config.seed)
+        self._sampler = Sampler(counts, 1.0, 1 - config.train.popular_share)
+        self._outputs = length if self._causal else max(round(length * config.model.mask_share), 1)
+        self.targets_per_step = config.train.batch_size * self._outputs
+        self.steps_per_epoch = self._packing.rows / config.train.batch_size
+
+    def __call__(self, step: int) -> Batch:
+        train = self._config.train
+        rng, places = _step_draws(self._config.seed, step, train.batch_size, self._own)
+        entries, positions = self._packing.at(places)
+        rows = {"inputs": self._values[entries], "positions": positions}
+        if self._causal:
+            rows["targets"] = self._values[entries + 1]
+        else:
+            draws = rng.random((train.batch_size, entries.shape[1]), np.float32)[self._own]
+            rows["slots"] = np.argsort(draws)[:, : self._outputs].astype(np.int32)
+            rows["targets"] = np.take_along_axis(rows["inputs"], rows["slots"], 1)
+        shared = _dropout_seed(rng)
+        if train.loss == "sampled":
+            shared["negatives"], shared["log_q"] = self._sampler.shared(rng, train.negatives)
+        return Batch(rows, shared)
+
+
+class SkipGramBatches:
+    """Packed rows of tracks, each row with its own few negatives."""
+
+    def __init__(self, playlists: Ragged, counts: np.ndarray, config: Config, own: slice) -> None:
+        self._values, self._config, self._own = playlists.values, config, own
+        settings = config.word2vec
+        length = max(SKIP_GRAM_ROW, 4 * settings.window)
+        self._packing = Packing(playlists, length, 0, config.seed)
+        self._sampler = Sampler(counts, settings.ns_exponent)
+        self.targets_per_step = settings.batch_size * length
+        self.steps_per_epoch = self._packing.rows / settings.batch_size
+
+    def __call__(self, step: int) -> Batch:
+        settings = self._config.word2vec
+        rng, places = _step_draws(self._config.seed, step, settings.batch_size, self._own)
+        entries, positions = self._packing.at(places)
+        draws = rng.random((settings.batch_size, settings.shared_negatives))[self._own]
+        negatives = self._sampler.rows_at(draws)
+        rows = {"tracks": self._values[entries], "positions": positions, "negatives": negatives}
+        return Batch(rows, {})
+
+
+class ContentBatches:
+    """Random crops of the `chosen` tracks' content, with the vectors to predict from them."""
+
+    def __init__(
+        self,
+        content: Content,
+        chosen: np.ndarray,
+        targets: Callable[[np.ndarray], np.ndarray],
+        frames: int,
+        config: Config,
+        own: slice,
+    ) -> None:
+        self._content, self._chosen, self._targets = content, chosen, targets
+        self._frames, self._config, self._own = frames, config, own
+        self._order = Shuffle(len(chosen), config.seed)
+        self.targets_per_step = config.cnn.batch_size
+        self.steps_per_epoch = len(chosen) / config.cnn.batch_size
+
+    def __call__(self, step: int) -> Batch:
+        size = self._config.cnn.batch_size
+        rng, places = _step_draws(self._config.seed, step, size, self._own)
+        tracks = self._chosen[self._order.at(places)]
+        slack = np.maximum(self._content.frames[tracks] - self._frames, 0)
+        starts = (rng.random(size)[self._own] * (slack + 1)).astype(np.int32)
+        inputs, lengths = self._content.read(tracks, self._frames, starts)
+        rows = {"inputs": inputs, "lengths": lengths, "targets": self._targets(tracks)}
+        return Batch(rows, _dropout_seed(rng))

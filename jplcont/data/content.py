@@ -1,0 +1,53 @@
+"""What the content encoder reads: a spectrogram store, or feature vectors that act like one."""
+
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+import numpy as np
+
+
+class Content(Protocol):
+    @property
+    def ids(self) -> list[str]: ...
+
+    @property
+    def frames(self) -> np.ndarray: ...
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def read(
+        self, indices: np.ndarray, frames: int, starts: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """These tracks' inputs, and how many frames of each are real."""
+        ...
+
+
+class FeatureStore:
+    """One vector a track, which counts as a clip of one frame."""
+
+    def __init__(self, folder: Path) -> None:
+        self.ids = msgspec.json.decode((folder / "ids.json").read_bytes(), type=list[str])
+        self.frames = np.ones(len(self.ids), np.int32)
+        self.fingerprint = folder.name
+        self._features = np.load(folder / "features.npy", mmap_mode="r")
+        self._mean, self._scale = np.load(folder / "scaling.npy")
+
+    @staticmethod
+    def write(folder: Path, ids: list[str], features: np.ndarray) -> None:
+        (folder / "ids.json").write_bytes(msgspec.json.encode(ids))
+        np.save(folder / "features.npy", features)
+        # Columns come in any unit, tempo beside 0/1 tags. Dividing by the range evens them out
+        # without blowing up a rare tag, as dividing by the deviation would.
+        ranges = np.ptp(features, axis=0).astype(np.float64)
+        ranges[ranges == 0] = 1
+        sample = features[:: max(len(features) // 100_000, 1)] / ranges
+        typical = np.sqrt(sample.var(0).mean()) or 1.0
+        mean = features.mean(0, dtype=np.float64)
+        np.save(folder / "scaling.npy", np.stack([mean, ranges * typical]).astype(np.float32))
+
+    def read(
+        self, indices: np.ndarray, frames: int, starts: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return (self._features[indices] - self._mean) / self._scale, self.frames[indices]

@@ -1,0 +1,132 @@
+"""What is trained on and what is held out."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from jplcont.config import SplitConfig
+from jplcont.data.ragged import Ragged
+from jplcont.errors import InputError
+
+SHORTEST_QUERY = 3  # one track to train on, one to validate and one to test
+_ARRAYS = ("vocabulary", "queried", "validation_targets", "test_targets")
+
+
+class Side(IntEnum):
+    TRAIN = 0
+    VALIDATION = 1
+    TEST = 2
+
+
+def content_sides(groups: Sequence[str], config: SplitConfig, seed: int) -> np.ndarray:
+    """The `Side` of each track with content, from a hash of its group's name.
+
+    A hash keeps the sides fixed beforehand: no playlist, and no order of files, can move them.
+    """
+    key = str(seed).encode()
+    digests = b"".join(hashlib.blake2b(g.encode(), digest_size=8, key=key).digest() for g in groups)
+    draws = np.frombuffer(digests, "<u8") / 2.0**64
+    distinct = np.unique(draws)
+    if len(distinct) < len(Side):
+        raise InputError(
+            f"the CNN needs audio or features for at least 3 {config.group_by}s "
+            f"(--split.group_by), to train, validate and test on; there are {len(distinct)}"
+        )
+    # However few the groups, each side gets one.
+    test_below = np.clip(config.cnn_test, distinct[1], distinct[-2])
+    first_trained = np.searchsorted(distinct, test_below)
+    validation_from = np.clip(1 - config.cnn_validation, distinct[first_trained + 1], distinct[-1])
+    conditions = [draws < test_below, draws >= validation_from]
+    return np.select(conditions, [Side.TEST, Side.VALIDATION], Side.TRAIN).astype(np.int8)
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    histories: Ragged
+    targets: np.ndarray  # int32 [queries]; -1 where the track has no row, which is a miss
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Playlists as table rows. Tracks that occur in training come first, the most played first."""
+
+    vocabulary: np.ndarray  # int32 [rows]: each row's place in the catalogue
+    train: Ragged
+    queried: np.ndarray  # [queries]: the lists of `train` that have held-out tracks
+    validation_targets: np.ndarray
+    test_targets: np.ndarray
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.train.values, minlength=len(self.vocabulary))
+
+    def validation(self, limit: int | None, seed: int) -> Queries:
+        chosen = self._sample(limit, seed)
+        return Queries(self.train.take(self.queried[chosen]), self.validation_targets[chosen])
+
+    def test(self, limit: int | None, seed: int) -> Queries:
+        earlier = self.validation(limit, seed)
+        lists = earlier.histories
+        values = np.insert(lists.values, lists.offsets[1:], earlier.targets)
+        histories = Ragged.from_lengths(values, lists.lengths + 1).keep(values >= 0)
+        return Queries(histories, self.test_targets[self._sample(limit, seed)])
+
+    def _sample(self, limit: int | None, seed: int) -> np.ndarray:
+        return np.sort(np.random.default_rng(seed).permutation(len(self.queried))[:limit])
+
+    def save(self, folder: Path) -> None:
+        self.train.save(folder / "train")
+        np.savez(folder / "split.npz", **{name: getattr(self, name) for name in _ARRAYS})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        with np.load(folder / "split.npz") as arrays:
+            return cls(train=Ragged.load(folder / "train"), **{n: arrays[n] for n in _ARRAYS})
+
+
+def rows_of(vocabulary: np.ndarray, tracks: int) -> np.ndarray:
+    """The row of each of a catalogue's `tracks`, or -1."""
+    rows = np.full(tracks, -1, np.int32)
+    rows[vocabulary] = np.arange(len(vocabulary))
+    return rows
+
+
+def cut_lengths(playlists: Ragged, pool: np.ndarray) -> np.ndarray:
+    """Each playlist's length when cut after its last track in `pool`; 0 if it has none."""
+    found = np.flatnonzero(np.isin(playlists.values, pool, kind="table"))
+    ends = np.append(0, found + 1)[np.searchsorted(found, playlists.offsets[1:])]
+    return np.maximum(ends - playlists.offsets[:-1], 0)
+
+
+def split_playlists(
+    playlists: Ragged, tracks: int, lengths: np.ndarray, extra: np.ndarray | None = None
+) -> Split:
+    """Hold out the last two of each playlist's first `lengths` tracks, and drop what follows.
+
+    A playlist that would be too short is trained on whole. Only tracks in training positions get a
+    row, and then the `extra` ones: a row that existed because of a target would give it away.
+    """
+    held = lengths >= SHORTEST_QUERY
+    starts = playlists.offsets[:-1]
+    train = playlists.spans(starts, np.where(held, lengths - 2, playlists.lengths))
+    ends = (starts + lengths)[held]
+
+    counts = np.bincount(train.values, minlength=tracks)
+    first_seen = np.full(tracks, len(train.values), np.int64)
+    np.minimum.at(first_seen, train.values, np.arange(len(train.values)))
+    vocabulary = np.lexsort((first_seen, -counts))[: np.count_nonzero(counts)]
+    if extra is not None:
+        vocabulary = np.append(vocabulary, extra[counts[extra] == 0])
+
+    rows = rows_of(vocabulary, tracks)
+    return Split(
+        vocabulary=vocabulary.astype(np.int32),
+        train=Ragged(rows[train.values], train.offsets),
+        queried=np.flatnonzero(held),
+        validation_targets=rows[playlists.values[ends - 2]],
+        test_targets=rows[playlists.values[ends - 1]],
+    )

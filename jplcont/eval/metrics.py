@@ -1,0 +1,38 @@
+"""Metrics for one held-out track a playlist. Ranks start at 1; a miss is infinite."""
+
+import numpy as np
+
+CUTOFFS = (1, 5, 10, 20, 50, 100)
+
+
+def ndcg(ranks: np.ndarray, k: int) -> np.ndarray:
+    """1 / log2(1 + rank) within the top k, else 0.
+
+    >>> ndcg(np.array([1, 3, 11, np.inf]), 10).tolist()
+    [1.0, 0.5, 0.0, 0.0]
+    """
+    return (ranks <= k) / np.log2(1 + ranks)
+
+
+def hit_rate(ranks: np.ndarray, k: int) -> np.ndarray:
+    """1 within the top k, else 0.
+
+    >>> hit_rate(np.array([1, 10, 11, np.inf]), 10).tolist()
+    [1.0, 1.0, 0.0, 0.0]
+    """
+    return (ranks <= k).astype(float)
+
+
+def average_precision(ranks: np.ndarray, k: int) -> np.ndarray:
+    """1 / rank within the top k, else 0: with one target, the reciprocal rank.
+
+    >>> average_precision(np.array([1, 4, 11, np.inf]), 10).tolist()
+    [1.0, 0.25, 0.0, 0.0]
+    """
+    return (ranks <= k) / ranks
+
+
+def summarise(ranks: np.ndarray) -> dict[str, float]:
+    """Every metric at every cutoff, under names such as "ndcg@10"."""
+    metrics = {"ndcg": ndcg, "hr": hit_rate, "map": average_precision}
+    return {f"{name}@{k}": float(of(ranks, k).mean()) for name, of in metrics.items() for k in CUTOFFS}

@@ -1,0 +1,72 @@
+"""Exact ranking of a whole table for a block of queries, each device on its own rows.
+
+Shapes: B queries, D the width, S pairs of (query, row) that are ruled out.
+"""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.sharding import Mesh
+
+from jplcont.mesh import AXIS, SPLIT, WHOLE
+from jplcont.models.table import first_row, local_rows
+
+Seen = tuple[Array, Array]  # queries [S] and rows [S]; a row of -1 is padding
+
+
+def _scores(queries: Array, shard: Array, seen: Seen, rows: int) -> Array:
+    """[B, this shard's rows], with -inf for seen tracks and for the table's padding."""
+    # Full precision: an accelerator's default would round close scores into ties.
+    scores = jnp.einsum("bd,rd->br", queries, shard, precision="highest")
+    real = first_row(shard) + jnp.arange(len(shard)) < rows
+    scores = jnp.where(real, scores, -jnp.inf)
+    return scores.at[seen[0], local_rows(shard, seen[1])].set(-jnp.inf, mode="drop")
+
+
+@partial(jax.jit, static_argnames=("rows", "mesh"))
+def target_ranks(
+    queries: Array, table: Array, seen: Seen, targets: Array, rows: int, mesh: Mesh
+) -> Array:
+    """Each target's rank from 1, or 0 where it cannot be hit. Ties and NaN count against it."""
+
+    @partial(jax.shard_map, mesh=mesh, in_specs=(WHOLE, SPLIT, WHOLE, WHOLE), out_specs=WHOLE)
+    def ranks(queries: Array, shard: Array, seen: Seen, targets: Array) -> Array:
+        scores = _scores(queries, shard, seen, rows)
+        own = scores.at[jnp.arange(len(targets)), local_rows(shard, targets)]
+        score = jax.lax.psum(own.get(mode="fill", fill_value=0), AXIS)
+        not_below = jax.lax.psum((~(scores < score[:, None])).sum(1), AXIS)
+        return jnp.where((targets >= 0) & (score > -jnp.inf), not_below, 0)
+
+    return ranks(queries, table, seen, targets)
+
+
+def _best(scores: Array, k: int) -> tuple[Array, Array]:
+    """`top_k` that sorts little: the best k lie within the k groups with the highest maxima."""
+    queries, rows = scores.shape
+    group = 16
+    if rows % group or rows // group < 2 * k:
+        return jax.lax.top_k(scores, min(k, rows))
+    grouped = scores.reshape(queries, -1, group)
+    groups = jax.lax.top_k(grouped.max(2), k)[1]
+    candidates = jnp.take_along_axis(grouped, groups[..., None], 1).reshape(queries, -1)
+    best, places = jax.lax.top_k(candidates, k)
+    return best, jnp.take_along_axis(groups, places // group, 1) * group + places % group
+
+
+@partial(jax.jit, static_argnames=("k", "rows", "mesh"))
+def top_rows(
+    queries: Array, table: Array, seen: Seen, k: int, rows: int, mesh: Mesh
+) -> tuple[Array, Array]:
+    """The best k rows and their scores, [B, k] each. Where there are fewer, the row is -1."""
+
+    @partial(jax.shard_map, mesh=mesh, in_specs=(WHOLE, SPLIT, WHOLE), out_specs=WHOLE)
+    def top(queries: Array, shard: Array, seen: Seen) -> tuple[Array, Array]:
+        best, local = _best(_scores(queries, shard, seen, rows), k)
+        gathered = partial(jax.lax.all_gather, axis_name=AXIS, axis=1, tiled=True, to="invarying")
+        best, places = jax.lax.top_k(gathered(best), k)
+        ids = jnp.take_along_axis(gathered(local + first_row(shard)), places, 1)
+        return jnp.where(best > -jnp.inf, ids, -1), best
+
+    return top(queries, table, seen)

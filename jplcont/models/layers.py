@@ -1,0 +1,85 @@
+"""Mixed-precision matrix products, and dropout that costs almost nothing."""
+
+import zlib
+from functools import partial
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+Pair = tuple[Array, Array]
+
+
+def _product(left: Array, right: Array) -> Array:
+    return jnp.matmul(left, right, preferred_element_type=jnp.float32)
+
+
+def _transposed(matrix: Array) -> Array:
+    # On a CPU a product with a transposed left operand misses the bfloat16 kernel and runs at half
+    # speed. The barrier keeps XLA from folding the transpose into the product.
+    return jax.lax.platform_dependent(
+        matrix, cpu=lambda m: jax.lax.optimization_barrier(m.T), default=jnp.transpose
+    )
+
+
+def _forward(precision: str, left: Array, right: Array) -> tuple[Array, Pair]:
+    operands = left.astype(precision), right.astype(precision)
+    return _product(*operands), operands
+
+
+def _backward(precision: str, operands: Pair, gradient: Array) -> Pair:
+    left, right = operands
+    gradient = gradient.astype(precision)
+    return _product(gradient, right.T), _product(_transposed(left), gradient)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _matmul(precision: str, left: Array, right: Array) -> Array:
+    return _forward(precision, left, right)[0]
+
+
+_matmul.defvjp(_forward, _backward)
+
+
+def matmul(left: Array, right: Array, precision: str) -> Array:
+    """[..., k] times [k, n] in float32, with operands rounded to `precision` in both passes."""
+    flat = _matmul(precision, left.reshape(-1, left.shape[-1]), right)
+    return flat.reshape(*left.shape[:-1], right.shape[-1])
+
+
+class Dense(nn.Module):
+    features: int
+    precision: str
+    kernel_init: nn.initializers.Initializer = nn.initializers.normal(0.02)
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        kernel = self.param("kernel", self.kernel_init, (x.shape[-1], self.features))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        return matmul(x, kernel, self.precision) + bias
+
+
+def _scrambled(bits: Array) -> Array:
+    """MurmurHash3's 32-bit finaliser."""
+    bits = (bits ^ (bits >> 16)) * jnp.uint32(0x85EBCA6B)
+    bits = (bits ^ (bits >> 13)) * jnp.uint32(0xC2B2AE35)
+    return bits ^ (bits >> 16)
+
+
+class Dropout(nn.Module):
+    """Drops by a hash of (seed, layer, element); with no seed, it does nothing.
+
+    The hash fuses into its neighbours, where JAX's generators are a large part of a CPU step, and
+    it gives the same mask on any number of devices.
+    """
+
+    rate: float
+
+    def __call__(self, x: Array, seed: Array | None) -> Array:
+        if seed is None or self.rate == 0:
+            return x
+        layer = _scrambled(seed ^ jnp.uint32(zlib.crc32("/".join(self.path).encode())))
+        elements = jnp.arange(x.size, dtype=jnp.uint32).reshape(x.shape)
+        bits = _scrambled(elements * jnp.uint32(0x9E3779B1) + layer)
+        return jnp.where(bits >= jnp.uint32(self.rate * 2**32), x * (1 / (1 - self.rate)), 0)

@@ -1,0 +1,87 @@
+"""Named sets of settings, and the sizing of those left to the data and the hardware."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from jplcont.config import Config, flattened, overridden
+from jplcont.errors import InputError
+
+_PUBLISHED = {"model.dropout": 0.1, "train.learning_rate": 1e-3}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    # The paper's sizes: meant for an accelerator.
+    "paper": _PUBLISHED
+    | {
+        "model.width": 400,
+        "train.negatives": 3000,
+        "word2vec.trainer": "gensim",
+        "cnn.crop_frames": 1292,
+    },
+}
+
+
+@dataclass(frozen=True)
+class Hardware:
+    accelerated: bool
+    devices: int
+    native_bfloat16: bool
+
+
+def configured(preset: str, overrides: Mapping[str, Any]) -> Config:
+    return overridden(Config(), {**PRESETS[preset], **overrides})
+
+
+def _filled(config: Config, values: Mapping[str, Any]) -> Config:
+    current = flattened(config)
+    return overridden(config, {name: values[name] for name in values if current[name] is None})
+
+
+def sized(config: Config, entries: int, hardware: Hardware) -> Config:
+    """Fill in every setting left automatic, for playlists of `entries` tracks in all."""
+    large = entries > 20_000_000
+    roomy = hardware.accelerated and entries > 1_000_000
+    config = _filled(config, {"model.width": 400 if large else 128 if roomy else 64})
+    width, sasrec = config.model.width, config.model.kind == "sasrec"
+
+    def batch(rows: int) -> int:
+        return -(-rows // hardware.devices) * hardware.devices
+
+    scale = (16 if large else 4) if roomy else 1
+    mixed = hardware.accelerated or (hardware.native_bfloat16 and width >= 128)
+    config = _filled(
+        config,
+        {
+            "split.protocol": "leave_one_out",
+            "word2vec.epochs": 5 if large else 10,
+            "word2vec.learning_rate": 0.025 if config.word2vec.trainer == "gensim" else 0.1,
+            "word2vec.batch_size": batch(32 * scale * scale // (4 if scale == 16 else 1)),
+            "cnn.batch_size": batch(256 if roomy else 32),
+            "model.heads": 1 if sasrec else 2,
+            "model.hidden": width if sasrec else 256,
+            "model.dropout": 0.1 if large else 0.2,
+            "train.batch_size": batch((32 if entries < 200_000 else 64) * scale),
+            "train.negatives": 3000 if large or roomy else 1024,
+            "train.learning_rate": 1e-3 if width > 128 else 3e-3,
+            "train.table_learning_rate": 0.3 / width**0.5,
+            "train.precision": "bfloat16" if mixed else "float32",
+        },
+    )
+    epoch = entries // (config.train.batch_size * config.model.length)
+    config = _filled(config, {"train.validate_every": min(max(epoch, 100), 2000)})
+    _check(config, hardware)
+    return config
+
+
+def _check(config: Config, hardware: Hardware) -> None:
+    if config.model.width % config.model.heads:
+        raise InputError(
+            f"--model.width={config.model.width} is not a multiple of "
+            f"--model.heads={config.model.heads}"
+        )
+    for name, value in flattened(config).items():
+        if name.endswith(".batch_size") and value % hardware.devices:
+            raise InputError(
+                f"--{name}={value} is not a multiple of the {hardware.devices} devices"
+            )

@@ -1,0 +1,170 @@
+"""The one training loop."""
+
+import logging
+import math
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+
+import jax
+
+from jplcont import cluster
+from jplcont.data.batches import prefetched
+from jplcont.errors import InputError
+from jplcont.train.checkpoint import Checkpoints, Progress
+from jplcont.train.monitor import Monitor
+from jplcont.train.task import State, Task
+
+_log = logging.getLogger(__name__)
+_LOG_EVERY = 20
+_SAVE_EVERY_SECONDS = 300
+_PROFILED_STEPS = range(5, 15)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    validate_every: int = 0  # 0: never
+    patience: int | None = None
+    seconds: float | None = None
+    profile: bool = False
+
+
+class _Due(IntEnum):
+    """What the clock or the user asks for. Processes follow the most urgent of them."""
+
+    NOTHING = 0
+    SAVE = 1
+    STOP = 2
+    INTERRUPT = 3
+
+
+def fit(task: Task, schedule: Schedule, folder: Path) -> tuple[State, Progress]:
+    """Train, resuming from `folder` if it holds a checkpoint, and give the best state."""
+    with closing(Checkpoints(folder / "checkpoints", task.abstract_state)) as checkpoints:
+        progress = checkpoints.newest(schedule.steps) or Progress()
+        out_of_time = progress.step and progress.seconds >= (schedule.seconds or math.inf)
+        if not (out_of_time or _finished(progress, schedule)):
+            state = _train(task, schedule, progress, checkpoints, folder)
+            if progress.best_step == progress.step:
+                return state, progress
+            del state  # there may be no room for two tables
+        return checkpoints.restore(progress.best_step), progress
+
+
+def _finished(progress: Progress, schedule: Schedule) -> bool:
+    patience = schedule.patience or math.inf
+    return progress.step >= schedule.steps or progress.stale_validations >= patience
+
+
+def _train(
+    task: Task, schedule: Schedule, progress: Progress, checkpoints: Checkpoints, folder: Path
+) -> State:
+    clock = time.perf_counter
+    began, saved_at = clock() - progress.seconds, clock()
+    limit = schedule.seconds or math.inf
+    first_step = progress.step
+    if first_step:
+        _log.info("%s: resuming from step %d", task.name, first_step)
+    state = checkpoints.restore(first_step) if first_step else task.first_state()
+
+    with ExitStack() as stack:
+        steps = range(first_step, schedule.steps)
+        batches = stack.enter_context(prefetched(task.placed_batch, steps))
+        monitor = stack.enter_context(closing(Monitor(task.name, folder, first_step)))
+        interrupted = stack.enter_context(_deferred_interrupts())
+        trace = stack.enter_context(ExitStack())
+        losses: list[jax.Array] = []
+        stepping_seconds, timed_steps, tick = 0.0, 0, clock()
+
+        for taken, batch in enumerate(batches):
+            if schedule.profile and taken == _PROFILED_STEPS.start:
+                trace.enter_context(jax.profiler.trace(folder / "tensorboard"))
+            state, loss = task.compiled_step(state, batch)
+            losses.append(loss)
+            # Waiting a step late keeps the device busy without letting the queue grow.
+            losses[-min(len(losses), 2)].block_until_ready()
+            progress.step += 1
+            if taken == _PROFILED_STEPS.stop:
+                trace.close()
+
+            due = _Due.NOTHING
+            if not cluster.joined() or progress.step % _LOG_EVERY == 0:
+                asked = (
+                    _Due.SAVE * (clock() - saved_at > _SAVE_EVERY_SECONDS),
+                    _Due.STOP * (clock() - began >= limit),
+                    _Due.INTERRUPT * interrupted.is_set(),
+                )
+                due = _Due(cluster.highest(max(asked)))
+            last = due == _Due.STOP or progress.step == schedule.steps
+            judged = last or progress.step % (schedule.validate_every or math.inf) == 0
+            if not (judged or due or taken == 0 or progress.step % _LOG_EVERY == 0):
+                continue
+
+            mean_loss = float(sum(jax.device_get(losses)) / len(losses))
+            if not math.isfinite(mean_loss):
+                raise InputError(
+                    f"the {task.name} loss is {mean_loss} by step {progress.step}: lower its "
+                    "learning rate. The last good checkpoint is kept."
+                )
+            if taken:  # the first step holds the compilation
+                stepping_seconds += clock() - tick
+                timed_steps += len(losses)
+            losses.clear()
+            progress.seconds_per_step = (stepping_seconds or clock() - tick) / max(timed_steps, 1)
+            rate = task.batches.targets_per_step / progress.seconds_per_step
+            monitor.record(progress.step, loss=mean_loss, seconds=clock() - began, per_second=rate)
+
+            if judged:
+                _judge(task, state, progress, monitor)
+            progress.seconds = clock() - began
+            done = last or _finished(progress, schedule)
+            if done or due or progress.best_step == progress.step:
+                checkpoints.save(state, progress)
+                saved_at = clock()
+
+            steps_left = schedule.steps - progress.step
+            left = min(steps_left * progress.seconds_per_step, limit - progress.seconds)
+            share = max(progress.step / schedule.steps, progress.seconds / limit, done)
+            monitor.show(share, left * (not done), f"{rate:,.0f} {task.unit}/s")
+            if due == _Due.INTERRUPT:
+                raise KeyboardInterrupt
+            if done:
+                break
+            tick = clock()
+    return state
+
+
+def _judge(task: Task, state: State, progress: Progress, monitor: Monitor) -> None:
+    """Note whether this state is the best so far. With nothing to validate on, the last is."""
+    if task.validate is None:
+        progress.best_step = progress.step
+        return
+    score = task.validate(state)
+    monitor.record(progress.step, **{f"validation_{task.metric}": score})
+    improved = progress.best_score is None or score > progress.best_score
+    progress.stale_validations = 0 if improved else progress.stale_validations + 1
+    # A tie goes to the longer training: a small validation set can score 0 for a while.
+    if improved or score == progress.best_score:
+        progress.best_step, progress.best_score = progress.step, score
+
+
+@contextmanager
+def _deferred_interrupts() -> Iterator[threading.Event]:
+    """Turn Ctrl-C and SIGTERM into an event, so that the loop can save first."""
+    event = threading.Event()
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+    earlier = {number: signal.signal(number, lambda *_: event.set()) for number in numbers}
+    try:
+        yield event
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+    if event.is_set() and not cluster.joined():  # it came during the last validation or save
+        raise KeyboardInterrupt

@@ -1,0 +1,74 @@
+"""What the training loop needs from a model, and how that is put on the devices."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import jax
+import optax
+from jax import Array
+from jax.sharding import Mesh
+
+from jplcont.data.batches import Batch
+from jplcont.mesh import placed, split_over, whole_on
+
+State = dict[str, Any]
+_WARM_UP_STEPS = 50
+
+
+class Batches(Protocol):
+    targets_per_step: int
+    steps_per_epoch: float
+
+    def __call__(self, step: int) -> Batch: ...
+
+
+def adam(learning_rate: float) -> optax.GradientTransformation:
+    ramp = optax.linear_schedule(learning_rate / _WARM_UP_STEPS, learning_rate, _WARM_UP_STEPS)
+    return optax.adam(ramp)
+
+
+@dataclass(frozen=True)
+class Task:
+    """The state is a dict. Arrays under a key that starts with "table" are split by rows."""
+
+    name: str
+    unit: str  # what the progress bar counts
+    mesh: Mesh
+    batches: Batches
+    start: Callable[[], State]  # traceable; a "table" in it only gives the shape
+    step: Callable[[State, Batch], tuple[State, Array]]  # to the next state and the loss
+    table: Callable[[], Array] | None = None  # builds the first table, on the host's terms
+    validate: Callable[[State], float] | None = None  # higher is better
+    metric: str = ""
+
+    @cached_property
+    def abstract_state(self) -> State:
+        def described(path: tuple[Any, ...], leaf: Any) -> jax.ShapeDtypeStruct:
+            by_rows = path[0].key.startswith("table") and leaf.ndim
+            sharding = split_over(self.mesh) if by_rows else whole_on(self.mesh)
+            return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding)
+
+        return jax.tree.map_with_path(described, jax.eval_shape(self.start))
+
+    @cached_property
+    def _shardings(self) -> State:
+        return jax.tree.map(lambda leaf: leaf.sharding, self.abstract_state)
+
+    def first_state(self) -> State:
+        def without_table(state: State) -> State:
+            return {key: value for key, value in state.items() if key != "table"}
+
+        shardings = without_table(self._shardings)
+        state = jax.jit(lambda: without_table(self.start()), out_shardings=shardings)()
+        return state | ({"table": self.table()} if self.table else {})
+
+    @cached_property
+    def compiled_step(self) -> Any:
+        outputs = (self._shardings, whole_on(self.mesh))
+        return jax.jit(self.step, donate_argnums=0, out_shardings=outputs)
+
+    def placed_batch(self, step: int) -> Batch:
+        rows, shared = self.batches(step)
+        return Batch(placed(rows, split_over(self.mesh)), placed(shared, whole_on(self.mesh)))
