@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 SAMPLE_RATE = 22_050
 MAX_SECONDS = 4 * 3600
+MIN_RATE = 1000  # Resampling from less would turn a small file into gigabytes.
 
 # Containers that record their length. The others guess it from the first frames' bit rate.
 _MEASURED_FORMATS = ("aiff", "ape", "asf", "caf", "flac", "matroska", "mov", "ogg", "wav", "wv")
@@ -31,17 +32,21 @@ _LOCAL_AUDIO_ONLY = {
 }
 _SHORT_SECONDS = 40  # Up to here, decoding everything is as fast as seeking.
 _WARM_UP_SECONDS = 1  # After a seek, a decoder's first frames are wrong.
-_BLOCK_SAMPLES = 1 << 15  # Few NumPy calls, on blocks that stay in the cache.
+_BLOCK_SAMPLES = 1 << 16  # Few NumPy calls, on blocks that stay in the cache.
 _READ_ATTEMPTS = 100
+_SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 
 
-def decode(path: Path, seconds: float = MAX_SECONDS) -> np.ndarray:
-    """Mono float32 samples at SAMPLE_RATE: the whole file, or its middle if over `seconds` long."""
-    wanted = round(seconds * SAMPLE_RATE)
+def decode(path: Path, seconds: float = math.inf) -> Iterator[np.ndarray]:
+    """Blocks of mono float32 samples at SAMPLE_RATE.
+
+    They cover the whole file or, where seeking pays and works, only its middle `seconds`.
+    """
     with open_audio(path) as (container, stream):
         length = container.duration / 1e6 if container.duration else math.inf
         if 0 < length <= _SHORT_SECONDS:
-            return _middle(_samples(_frames(container, stream)), wanted)
+            yield from _resampled(decoded_frames(container, stream))
+            return
         if container.format.name.split(",")[0] not in _MEASURED_FORMATS or length > MAX_SECONDS:
             ticks = sum(packet.duration or 0 for packet in _packets(container, stream))
             length = float(ticks * (stream.time_base or 0))
@@ -49,11 +54,10 @@ def decode(path: Path, seconds: float = MAX_SECONDS) -> np.ndarray:
     if length > seconds + 2 * _WARM_UP_SECONDS:
         # A file that cannot seek, or is shorter than it says, is decoded in full instead.
         with suppress(InputError), open_audio(path) as (container, stream):
-            excerpt = _excerpt(container, stream, (length - seconds) / 2, seconds)
-            if len(excerpt) >= wanted:
-                return excerpt[:wanted]
+            yield from _excerpt(container, stream, (length - seconds) / 2, seconds)
+            return
     with open_audio(path) as (container, stream):
-        return _middle(_samples(_frames(container, stream)), wanted)
+        yield from _resampled(decoded_frames(container, stream))
 
 
 @contextmanager
@@ -92,16 +96,21 @@ def write_mp3(path: Path, samples: np.ndarray, rate: int) -> None:
 
 def _excerpt(
     container: InputContainer, stream: AudioStream, start: float, seconds: float
-) -> np.ndarray:
-    """At least `seconds` from `start` on, if the file has them."""
+) -> list[np.ndarray]:
     start += (container.start_time or 0) / 1e6
     container.seek(round((start - _WARM_UP_SECONDS) * 1e6))
-    frames = _frames(container, stream)
+    frames = decoded_frames(container, stream)
     first = next(frames, None)
     if first is None or first.time is None or first.time > start:
         raise ValueError("seeking failed")
-    lead = start - first.time
-    return _samples(chain([first], frames), lead + seconds + 0.1)[round(lead * SAMPLE_RATE) :]
+    skip, wanted = round((start - first.time) * SAMPLE_RATE), round(seconds * SAMPLE_RATE)
+    blocks = []
+    for block in _resampled(chain([first], frames)):
+        blocks.append(block[skip : skip + wanted])
+        skip, wanted = max(skip - len(block), 0), wanted - len(blocks[-1])
+        if not wanted:
+            return blocks
+    raise ValueError("the file ends early")
 
 
 def _packets(container: InputContainer, stream: AudioStream) -> Iterator[Packet]:
@@ -113,7 +122,8 @@ def _packets(container: InputContainer, stream: AudioStream) -> Iterator[Packet]
             return
 
 
-def _frames(container: InputContainer, stream: AudioStream) -> Iterator[AudioFrame]:
+def decoded_frames(container: InputContainer, stream: AudioStream) -> Iterator[AudioFrame]:
+    """Every frame that can be decoded, from the current position on."""
     import av
 
     decode_packet = stream.codec_context.decode
@@ -128,7 +138,7 @@ def _mono_blocks(frames: Iterable[AudioFrame]) -> Iterator[tuple[int, np.ndarray
     """(rate, samples). Files that were joined end to end can change rate and channels midway."""
     import av
 
-    for (rate, *_), run in groupby(frames, lambda f: (f.rate, f.layout.nb_channels, f.format.name)):
+    for (rate, *_), run in groupby(frames, attrgetter("rate", "layout.nb_channels", "format.name")):
         fifo = av.AudioFifo()
         for frame in run:
             frame.pts = None  # The FIFO would refuse the gaps that damage leaves.
@@ -140,39 +150,35 @@ def _mono_blocks(frames: Iterable[AudioFrame]) -> Iterator[tuple[int, np.ndarray
 
 
 def _mono(frame: AudioFrame) -> np.ndarray:
-    channels = frame.to_ndarray()
-    if not frame.format.is_planar:
-        channels = channels.reshape(frame.samples, -1).T
+    """The mean of the channels, from -1 to 1. `to_ndarray().mean()` is many times slower."""
+    dtype, count = np.dtype(_SAMPLE_TYPES[frame.format.packed.name]), frame.layout.nb_channels
+    if frame.format.is_planar:
+        channels = [np.frombuffer(plane, dtype, frame.samples) for plane in frame.planes]
+    else:
+        interleaved = np.frombuffer(frame.planes[0], dtype, frame.samples * count)
+        channels = [interleaved[channel::count] for channel in range(count)]
     mono = channels[0].astype(np.float32)
-    for channel in channels[1:]:  # Many times faster than `mean` over interleaved channels.
+    for channel in channels[1:]:
         mono += channel
-    full_scale = 1 if channels.dtype.kind == "f" else 2 ** (frame.format.bits - 1)
-    mono *= 1 / (len(channels) * full_scale)
-    return mono - 1 if channels.dtype.kind == "u" else mono
+    mono *= 1 / count / (1 if dtype.kind == "f" else 2 ** (frame.format.bits - 1))
+    return mono - 1 if dtype.kind == "u" else mono
 
 
-def _samples(frames: Iterable[AudioFrame], enough_seconds: float = math.inf) -> np.ndarray:
+def _resampled(frames: Iterable[AudioFrame]) -> Iterator[np.ndarray]:
     import soxr
 
-    pieces, length = [], 0.0
+    length = 0.0
     for rate, blocks in groupby(_mono_blocks(frames), itemgetter(0)):
+        if rate < MIN_RATE:
+            raise ValueError(f"its sample rate of {rate} Hz is below the limit of {MIN_RATE}")
         resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1, quality="HQ")  # librosa's default.
         for _, block in blocks:
             length += len(block) / rate
             _check_length(length)
-            pieces.append(block if rate == SAMPLE_RATE else resampler.resample_chunk(block))
-            if length >= enough_seconds:
-                break
-        pieces.append(resampler.resample_chunk(np.empty(0, np.float32), last=True))
-        if length >= enough_seconds:
-            break
-    if not any(map(len, pieces)):
+            yield block if rate == SAMPLE_RATE else resampler.resample_chunk(block)
+        yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
+    if not length:
         raise ValueError("no audio could be decoded")
-    return np.concatenate(pieces)
-
-
-def _middle(samples: np.ndarray, count: int) -> np.ndarray:
-    return samples[max(len(samples) - count, 0) // 2 :][:count]
 
 
 def _check_length(seconds: float) -> None:

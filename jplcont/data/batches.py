@@ -33,14 +33,18 @@ def prefetched(make: Callable[[int], Element], steps: range) -> Iterator[Iterato
 
     threads = min(max((os.cpu_count() or 1) // 2, 1), 8)
     options = grain.ReadOptions(num_threads=threads, prefetch_buffer_size=2 * threads)
-    iterator = iter(grain.MapDataset.range(steps.start, steps.stop).map(make).to_iter_dataset(options))
+    iterator = iter(
+        grain.MapDataset.range(steps.start, steps.stop).map(make).to_iter_dataset(options)
+    )
     try:
         yield iterator
     finally:
         iterator.close()
 
 
-def _step_draws(seed: int, step: int, size: int, own: slice) -> tuple[np.random.Generator, np.ndarray]:
+def _step_draws(
+    seed: int, step: int, size: int, own: slice
+) -> tuple[np.random.Generator, np.ndarray]:
     """The step's generator, and the places in the endless stream of this process's rows.
 
     Draws are made for the whole batch and then sliced, so any number of processes sees the same.

@@ -4,33 +4,60 @@ Equal to librosa's `power_to_db(melspectrogram(y, sr=22050, n_fft=1024, hop_leng
 n_mels=128), ref=1, top_db=None)`, transposed, without the seconds that importing librosa takes.
 """
 
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from jplcont.data.audio import SAMPLE_RATE, decode
-from jplcont.data.store import BANDS, DB_FLOOR, quantise
+from jplcont.data.store import BANDS, CLIP_FRAMES, DB_FLOOR, quantise
 from jplcont.errors import InputError
 
 FFT_SIZE = 1024
 HOP = 512
 CLIP_SECONDS = 30
-_BLOCK_FRAMES = 64  # A block's frames and spectra stay in the cache.
+_WINDOW = np.hanning(FFT_SIZE + 1)[:-1].astype(np.float32)  # The periodic Hann window.
+_GROUP_BANDS = 16
 
 
 def log_mel(path: Path | str) -> np.ndarray:
     """Decibels, float32 [frames, 128], of a whole file. Raises InputError if it is unusable."""
-    return _decibels(decode(Path(path)), path)
+    return np.concatenate(list(_finite(decibels(decode(Path(path))), path)))
 
 
 def clip_codes(path: Path | str) -> np.ndarray:
     """What the store holds for a file: uint8 [frames, 128] of its middle 30 s, or of all of it."""
-    return quantise(_decibels(decode(Path(path), CLIP_SECONDS), path))
+    blocks = _finite(decibels(decode(Path(path), CLIP_SECONDS)), path)
+    codes = np.concatenate([quantise(block) for block in blocks])
+    return codes[max(len(codes) - CLIP_FRAMES, 0) // 2 :][:CLIP_FRAMES]
 
 
-@cache
+def decibels(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Blocks of samples to blocks of centred log-mel frames, 1 + samples // HOP in all.
+
+    Working block by block stays in the cache, and spares the page faults of clip-sized arrays.
+    """
+    from scipy.fft import rfft  # Twice as fast as NumPy's on float32.
+
+    samples = padding = np.zeros(FFT_SIZE // 2, np.float32)
+    for block in chain(blocks, [padding]):
+        samples = np.concatenate([samples, block])
+        if len(samples) < FFT_SIZE:
+            continue
+        shape = (1 + (len(samples) - FFT_SIZE) // HOP, FFT_SIZE)
+        frames = np.ndarray(shape, np.float32, samples, strides=(4 * HOP, 4))  # They overlap.
+        samples = samples[len(frames) * HOP :]
+        mel = np.empty((len(frames), BANDS), np.float32)
+        with np.errstate(over="ignore", invalid="ignore"):
+            power = np.abs(rfft(frames * _WINDOW))
+            power *= power
+            for bins, bands, weights in _filter_groups():
+                np.matmul(power[:, bins], weights, out=mel[:, bands])
+        yield 10 * np.log10(np.maximum(mel, 10 ** (DB_FLOOR / 10)))
+
+
 def mel_filterbank() -> np.ndarray:
     """Float32 [FFT bins, BANDS]: triangles of equal area, evenly spaced on Slaney's mel scale."""
     # The scale is linear up to 15 mel (1 kHz), then rises by a factor of 6.4 every 27 mel.
@@ -43,24 +70,20 @@ def mel_filterbank() -> np.ndarray:
     return (np.maximum(triangles, 0) * 2 / (high - low)).astype(np.float32)
 
 
-def mel_power(samples: np.ndarray) -> np.ndarray:
-    """Float32 [1 + len(samples) // HOP, BANDS], of centred frames under a periodic Hann window."""
-    from scipy.fft import rfft  # Faster than NumPy's on float32.
-
-    frames = sliding_window_view(np.pad(samples, FFT_SIZE // 2), FFT_SIZE)[::HOP]
-    window = np.hanning(FFT_SIZE + 1)[:-1].astype(np.float32)
-    power = np.empty((len(frames), BANDS), np.float32)
-    for start in range(0, len(frames), _BLOCK_FRAMES):
-        block = slice(start, start + _BLOCK_FRAMES)
-        parts = rfft(frames[block] * window).view(np.float32)  # Real and imaginary in turn.
-        parts *= parts
-        np.matmul(parts[:, ::2] + parts[:, 1::2], mel_filterbank(), out=power[block])
-    return power
+@cache
+def _filter_groups() -> list[tuple[slice, slice, np.ndarray]]:
+    """The filterbank is zero away from its diagonal, so only these blocks need multiplying."""
+    filterbank, groups = mel_filterbank(), []
+    for first in range(0, BANDS, _GROUP_BANDS):
+        bands = slice(first, first + _GROUP_BANDS)
+        used = np.flatnonzero(filterbank[:, bands].any(axis=1))
+        bins = slice(used[0], used[-1] + 1)
+        groups.append((bins, bands, filterbank[bins, bands].copy()))
+    return groups
 
 
-def _decibels(samples: np.ndarray, path: Path | str) -> np.ndarray:
-    with np.errstate(over="ignore", invalid="ignore"):
-        power = mel_power(samples)
-    if not np.isfinite(power).all():
-        raise InputError(f"{path}: some samples are not finite, or are far beyond full scale")
-    return 10 * np.log10(np.maximum(power, 10 ** (DB_FLOOR / 10)))
+def _finite(blocks: Iterable[np.ndarray], path: Path | str) -> Iterator[np.ndarray]:
+    for block in blocks:
+        if not np.isfinite(block).all():
+            raise InputError(f"{path}: some samples are not finite, or far beyond full scale")
+        yield block

@@ -35,4 +35,6 @@ def average_precision(ranks: np.ndarray, k: int) -> np.ndarray:
 def summarise(ranks: np.ndarray) -> dict[str, float]:
     """Every metric at every cutoff, under names such as "ndcg@10"."""
     metrics = {"ndcg": ndcg, "hr": hit_rate, "map": average_precision}
-    return {f"{name}@{k}": float(of(ranks, k).mean()) for name, of in metrics.items() for k in CUTOFFS}
+    return {
+        f"{name}@{k}": float(of(ranks, k).mean()) for name, of in metrics.items() for k in CUTOFFS
+    }

@@ -8,7 +8,6 @@ import orbax.checkpoint as ocp
 from jplcont.train.task import State
 
 
-
 @dataclass
 class Progress:
     step: int = 0

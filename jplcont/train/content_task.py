@@ -28,7 +28,9 @@ def _frames(model: ContentEncoder, wanted: int) -> int:
 
 
 @partial(jax.jit, static_argnames=("model", "mesh"))
-def _directions(params: Any, batch: tuple[Array, Array], model: ContentEncoder, mesh: Mesh) -> Array:
+def _directions(
+    params: Any, batch: tuple[Array, Array], model: ContentEncoder, mesh: Mesh
+) -> Array:
     # Regression shrinks a prediction towards the mean; only its direction is kept.
     vectors: Any = model.apply(params, *batch)
     vectors /= jnp.maximum(jnp.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
@@ -47,7 +49,9 @@ def predictions(
 
     with prefetched(batch, range(-(-len(tracks) // size))) as batches:
         for number, inputs in enumerate(batches):
-            yield np.asarray(_directions(params, inputs, model, mesh))[: len(tracks) - number * size]
+            yield np.asarray(_directions(params, inputs, model, mesh))[
+                : len(tracks) - number * size
+            ]
 
 
 def content_task(

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jplcont.data.audio import SAMPLE_RATE, open_audio, write_mp3
+from jplcont.data.audio import SAMPLE_RATE, decoded_frames, open_audio, write_mp3
 from jplcont.data.audio_files import find_audio
 from jplcont.data.mel import CLIP_SECONDS
 from jplcont.errors import InputError
@@ -68,7 +68,7 @@ def _clips(path: Path) -> Iterator[np.ndarray]:
 
     resampler = av.AudioResampler("fltp", "stereo", 2 * SAMPLE_RATE, 2 * SAMPLE_RATE * CLIP_SECONDS)
     with open_audio(path) as (container, stream):
-        for frame in container.decode(stream):
+        for frame in decoded_frames(container, stream):
             frame.pts = None
             yield from (clip.to_ndarray() for clip in resampler.resample(frame))
 

@@ -10,7 +10,7 @@ from jplcont.data.readers.batches import read_collection
 from jplcont.data.readers.columns import FLAGS
 from jplcont.data.readers.forms import open_table, playlists_in
 from jplcont.data.readers.problems import blaming
-from jplcont.data.readers.sources import contents, file_source, is_collection
+from jplcont.data.readers.sources import content, file_source, is_collection
 from jplcont.data.readers.tables import table_catalog
 from jplcont.errors import InputError
 
@@ -31,7 +31,7 @@ def read_playlists(path: str | Path, columns: Mapping[str, str] | None = None) -
         playlists = read_collection(path, flags)
     else:
         source = file_source(path)
-        (data,) = contents([source])
+        data = content(source)
         with blaming(path):
             playlists = playlists_in(data, source, flags)
     playlists = cleaned(playlists)

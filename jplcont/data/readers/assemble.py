@@ -112,6 +112,15 @@ def joined(parts: Iterable[Playlists]) -> Playlists:
     return Playlists(tracks, catalogs[0], names, dict(skipped))
 
 
+def _tidied(details: pl.Series) -> pl.Series:
+    """Trimmed, with composed accents, and null where blank. Most values need nothing."""
+    rows = details.str.contains(r"^$|^\s|\s$|[^\x00-\x{2ff}]").arg_true()
+    if rows.is_empty():
+        return details
+    tidy = details.gather(rows).str.strip_chars().str.normalize("NFC").replace("", None)
+    return details.clone().scatter(rows, tidy)
+
+
 def cleaned_catalog(catalog: Catalog) -> tuple[np.ndarray, Catalog, dict[str, np.ndarray]]:
     """One spelling for each track, and nothing that is not a track.
 
@@ -119,12 +128,10 @@ def cleaned_catalog(catalog: Catalog) -> tuple[np.ndarray, Catalog, dict[str, np
     each reason.
     """
     spelled = catalog.frame["track_id"].fill_null("")
-    ids = spelled.str.strip_chars()
-    rows = (ids.str.contains(r"[./]|^[^s]") & ids.str.contains("(?i)spotify")).arg_true()
-    if len(rows):  # the full pattern is slow, and a plain URI does not need it
-        ids = ids.scatter(rows, ids.gather(rows).str.replace(SPOTIFY_TRACK, SPOTIFY_PREFIX + "$1"))
-    details = pl.col(DETAILS).str.strip_chars().str.normalize("NFC").replace("", None)
-    frame = catalog.frame.with_columns(details, track_id=ids)
+    ids = spelled
+    if not spelled.str.contains(f"^{SPOTIFY_PREFIX}[0-9A-Za-z]+$").all():
+        ids = spelled.str.strip_chars().str.replace(SPOTIFY_TRACK, SPOTIFY_PREFIX + "$1")
+    frame = pl.DataFrame([ids, *(_tidied(catalog.frame[name]) for name in DETAILS)])
     dropped = {why: ids.str.contains(pattern).to_numpy() for why, pattern in _NOT_TRACKS.items()}
     kept = ~np.any(list(dropped.values()), axis=0)
     indices = np.arange(len(catalog), dtype=np.int32)

@@ -36,7 +36,7 @@ def _cost(source: Source) -> int:
 
 
 def _read_batch(sources: list[Source], flags: Mapping[str, str], beside_others: bool) -> Playlists:
-    def read(source: Source, data: bytes) -> Playlists:
+    def read(source: Source, data: bytes | bytearray) -> Playlists:
         try:
             with blaming(source):
                 if beside_others and source.suffix == ".txt" and _is_prose(data):
@@ -48,7 +48,7 @@ def _read_batch(sources: list[Source], flags: Mapping[str, str], beside_others: 
     return joined(map(read, sources, contents(sources)))
 
 
-def _is_prose(data: bytes) -> bool:
+def _is_prose(data: bytes | bytearray) -> bool:
     """Notes and lyrics, which would otherwise be read as playlists of words."""
     words = data[:4096].split()
     return 2 * sum(not re.search(rb"\d|[,;:]\S", word) for word in words) > len(words)

@@ -24,7 +24,7 @@ from jplcont.data.readers.sources import (
     M3U_SUFFIXES,
     TABLE_SUFFIXES,
     Source,
-    contents,
+    content,
     file_source,
 )
 from jplcont.data.readers.tables import table_playlists
@@ -56,15 +56,17 @@ def _decoded(data: bytes, source: Source) -> tuple[bytes, bool]:
     return text, False
 
 
-def playlists_in(data: bytes, source: Source, flags: Mapping[str, str]) -> Playlists:
+def playlists_in(data: bytes | bytearray, source: Source, flags: Mapping[str, str]) -> Playlists:
+    if not flags and (playlists := read_mpd(data)) is not None:
+        return playlists
+    data = bytes(data)
     # The name of a file need not be valid Unicode, but a playlist's must.
     name = source.name.stem.encode(errors="replace").decode()
     if _is_parquet(data, source):
         return table_playlists(_parquet_table(data), flags, name)
     text, is_json = _decoded(data, source)
     if is_json:
-        playlists = None if flags else read_mpd(text)
-        return json_playlists(text, flags, name) if playlists is None else playlists
+        return json_playlists(text, flags, name)
     if source.suffix in M3U_SUFFIXES or _M3U_START.match(text):
         return m3u_playlist(text, name)
     header = find_header(text, flags)
@@ -77,7 +79,7 @@ def playlists_in(data: bytes, source: Source, flags: Mapping[str, str]) -> Playl
 def open_table(path: Path) -> Table:
     """A file that can only be a table."""
     source = file_source(path)
-    (data,) = contents([source])
+    data = content(source)
     with blaming(path):
         if _is_parquet(data, source):
             return _parquet_table(data)

@@ -2,7 +2,6 @@
 
 import re
 from itertools import chain
-from operator import attrgetter
 
 import msgspec
 import numpy as np
@@ -40,7 +39,7 @@ _FIRST_ENTRY = re.compile(rb'"tracks"\s*:\s*\[\s*\{([^}]*)')
 _MPD_KEYS = {*_Entry.__struct_fields__, "artist_uri", "album_uri", "duration_ms"}
 
 
-def read_mpd(data: bytes) -> Playlists | None:
+def read_mpd(data: bytes | bytearray) -> Playlists | None:
     """None unless `data` is a sound slice: the general reader then takes it or says why not."""
     first = _FIRST_ENTRY.search(data, 0, limits.MIB)
     keys = {key.decode() for key in re.findall(rb'"(\w+)"\s*:', first[1])} if first else set()
@@ -54,7 +53,7 @@ def read_mpd(data: bytes) -> Playlists | None:
     check_lengths(lengths)
     entries = list(chain.from_iterable(playlist.tracks for playlist in playlists))
     try:
-        positions = np.fromiter(map(attrgetter("pos"), entries), np.int32, len(entries))
+        positions = np.fromiter([entry.pos for entry in entries], np.int32, len(entries))
     except OverflowError:
         return None
     if 0 < np.count_nonzero(positions == _NO_POSITION) < len(entries):

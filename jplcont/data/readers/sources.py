@@ -4,9 +4,10 @@ import gzip
 import io
 import re
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from natsort import natsorted, ns
@@ -110,27 +111,45 @@ def check_expansion(expanded: int, stored: int, most: int) -> None:
         )
 
 
-def contents(sources: Iterable[Source]) -> Iterator[bytes]:
-    """Each source's expanded bytes. A zip is opened once, as its index may be long."""
+def content(source: Source) -> bytes:
+    """The expanded bytes of one file."""
+    (data,) = contents([source])
+    return bytes(data)
+
+
+def contents(sources: Sequence[Source]) -> Iterator[bytes | bytearray]:
+    """Each source's expanded bytes, valid until the next are asked for."""
+    reused = bytearray()
     with ExitStack() as stack:
-        archives: dict[Path, zipfile.ZipFile] = {}
+        # A zip is opened once, as its index may be long.
+        open_zip = cache(lambda path: stack.enter_context(zipfile.ZipFile(path)))
         for source in sources:
             with blaming(source):
                 check_expansion(source.size, source.size, limits.MAX_FILE_BYTES)
-                if source.member is None:
-                    data = _without_gzip(source.path.read_bytes(), source.size)
+                data: bytes | bytearray
+                stored = source.size
+                if source.member:
+                    info = open_zip(source.path).getinfo(source.member)
+                    with open_zip(source.path).open(info) as member:
+                        data, stored = member.read(info.file_size), info.compress_size
+                elif source.suffix == ".json" and len(sources) > 1:
+                    data = _read_into(reused, source)
                 else:
-                    if source.path not in archives:
-                        archives[source.path] = stack.enter_context(zipfile.ZipFile(source.path))
-                    info = archives[source.path].getinfo(source.member)
-                    with archives[source.path].open(info) as member:
-                        data = _without_gzip(member.read(info.file_size), info.compress_size)
+                    data = source.path.read_bytes()
+                if data.startswith(GZIP_MAGIC):
+                    data = _gunzipped(data, stored)
             yield data
 
 
-def _without_gzip(data: bytes, stored: int) -> bytes:
-    if not data.startswith(GZIP_MAGIC):
-        return data
+def _read_into(buffer: bytearray, source: Source) -> bytearray:
+    """New memory for each MPD slice would cost several times as much as reading it."""
+    buffer += bytes(max(source.size - len(buffer), 0))
+    with source.path.open("rb") as file:
+        del buffer[file.readinto(buffer) :]
+    return buffer
+
+
+def _gunzipped(data: bytes | bytearray, stored: int) -> bytes:
     expanded = io.BytesIO()
     with gzip.open(io.BytesIO(data)) as stream:
         while block := stream.read(16 * limits.MIB):

@@ -18,9 +18,14 @@ _FENCE = b"```"
 def as_utf8(data: bytes) -> bytes:
     if data.startswith(_SPREADSHEET_MAGIC):
         raise InputError("is a spreadsheet or an archive; save it as CSV, or name a zip *.zip")
-    # Unrestricted, the library takes short Latin-1 files for other code pages.
+    # Ids and titles are not prose, so the library's plausibility scores mislead it. With a sample
+    # of one character it takes the first of these encodings that decodes the whole file.
     match = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
+        data,
+        steps=1,
+        chunk_size=1,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        preemptive_behaviour=False,
     ).best()
     if match is None:
         raise InputError("is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
