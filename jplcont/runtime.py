@@ -36,7 +36,7 @@ def keep_freed_memory() -> None:
 
 def cache_compilations() -> None:
     """Keep compiled programs between commands, unless the user has set JAX's own cache."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(home / "jplcont"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)

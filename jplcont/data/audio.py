@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from itertools import chain, groupby
 from operator import attrgetter, itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -152,10 +152,11 @@ def _mono_blocks(frames: Iterable[AudioFrame]) -> Iterator[tuple[int, np.ndarray
 def _mono(frame: AudioFrame) -> np.ndarray:
     """The mean of the channels, from -1 to 1. `to_ndarray().mean()` is many times slower."""
     dtype, count = np.dtype(_SAMPLE_TYPES[frame.format.packed.name]), frame.layout.nb_channels
+    planes: Any = frame.planes  # They are buffers, which their type stubs do not say.
     if frame.format.is_planar:
-        channels = [np.frombuffer(plane, dtype, frame.samples) for plane in frame.planes]
+        channels = [np.frombuffer(plane, dtype, frame.samples) for plane in planes]
     else:
-        interleaved = np.frombuffer(frame.planes[0], dtype, frame.samples * count)
+        interleaved = np.frombuffer(planes[0], dtype, frame.samples * count)
         channels = [interleaved[channel::count] for channel in range(count)]
     mono = channels[0].astype(np.float32)
     for channel in channels[1:]:

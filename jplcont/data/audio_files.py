@@ -63,7 +63,7 @@ def match_audio(folder: Path, ids: Sequence[str], paths: Sequence[str | None]) -
         elif path:
             missing[track_id] = path
 
-    # If only B/01.mp3 exists, it goes to the id "B/01.mp3" and not to "A/01.mp3" as well.
+    # If only B/cd/1.mp3 exists, it goes to the id "B/cd/1.mp3" and not to "A/cd/1.mp3" as well.
     closest: dict[str, int] = {}
     for fit in found.values():
         closest[fit.names[0]] = max(fit.shared, closest.get(fit.names[0], 0))
@@ -99,7 +99,9 @@ class _NameIndex:
     def fit(self, track_id: str) -> _Fit:
         key = _key(track_id)
         for ending in _endings(key):
-            if names := self.by_path.get(ending) or self._by_ending.get(ending):
+            # A name alone does not tell one album's 01.mp3 from another's.
+            deeper = self._by_ending.get(ending) if ending == key or "/" in ending else None
+            if names := self.by_path.get(ending) or deeper:
                 return _Fit(names, len(ending), ending == key)
         if track_id.startswith(_SPOTIFY_PREFIX):
             return self.fit(track_id.removeprefix(_SPOTIFY_PREFIX))

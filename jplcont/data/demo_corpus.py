@@ -18,7 +18,7 @@ _SPREAD = 0.025  # How far from a playlist's place its next track tends to lie, 
 _GENRE_CHANGES = 0.02  # Per track played.
 
 # A genre's harmonic amplitudes, and how fast each note dies away.
-_GENRES = {
+_GENRES: dict[str, tuple[list[float], float]] = {
     "Sine": ([1, 0, 0, 0, 0, 0], 1.0),
     "Square": ([1, 0, 0.33, 0, 0.2, 0], 2.0),
     "Sawtooth": ([1, 0.5, 0.33, 0.25, 0.2, 0.17], 3.0),

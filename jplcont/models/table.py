@@ -88,7 +88,7 @@ def random_rows(span: slice, width: int, deviation: float, seed: int) -> np.ndar
 
 
 def read_table(table: Array, rows: int, out: np.ndarray | None, mesh: Mesh) -> None:
-    """Copy the first `rows` into `out`. Every process must call it; `out` is None where unwanted."""
+    """Copy the first `rows` into `out`. Every process must call it, with None if unwanted."""
     for span in _parts(rows):
         ids = placed(np.arange(span.start, span.stop, dtype=np.int32), whole_on(mesh))
         values = np.asarray(_taken(table, ids, mesh))

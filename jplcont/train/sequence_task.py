@@ -68,7 +68,7 @@ def sequence_task(
         mesh=mesh,
         batches=SequenceBatches(split.train, counts, config, own_rows(config.train.batch_size)),
         start=start,
-        step=_step(config, model, optimizer, np.count_nonzero(counts), mesh),
+        step=_step(config, model, optimizer, int(np.count_nonzero(counts)), mesh),
         table=lambda: build_table(rows, width, first_rows, mesh),
         validate=validate,
         metric="ndcg@10",
@@ -96,7 +96,7 @@ def _step(
         updates, optimizer_state = optimizer.update(gradient, optimizer_state)
         return optax.apply_updates(weights, updates), optimizer_state
 
-    def sampled(state: State, batch: Any) -> tuple[Array, Any, tuple[Any, Any]]:
+    def sampled(state: State, batch: Any) -> tuple[Array, Any, tuple[Any, ...]]:
         targets, negatives = batch.rows["targets"].ravel(), batch.shared["negatives"]
         ids = (batch.rows["inputs"], targets, negatives)
 

@@ -100,7 +100,8 @@ def write_mpd(folder: Path, playlists: Ragged, full_fields: bool = True) -> None
 def json_load_loop(folder: Path) -> tuple[list[list[int]], list[tuple[str | None, ...]]]:
     """The baseline: the same indices and catalogue, as most MPD scripts build them."""
     index_of: dict[str, int] = {}
-    catalog, playlists = [], []
+    catalog: list[tuple[str | None, ...]] = []
+    playlists = []
     for path in sorted(folder.glob("*.json"), key=lambda path: (len(path.name), path.name)):
         with path.open(encoding="utf-8") as file:
             for playlist in json.load(file)["playlists"]:

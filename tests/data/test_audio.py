@@ -90,7 +90,7 @@ def test_a_long_file_gives_only_its_middle(tmp_path, name, codec):
 
 def test_the_middle_of_a_vbr_file_is_found_without_a_header(tmp_path):
     samples = sweep(50, 8000)
-    split = 3 * 8000
+    split = 15 * 8000
     parts = [
         encode(tmp_path / f"{rate}.mp3", part, 8000, "mp3", {"write_xing": "0"}, b=rate)
         for rate, part in (("8k", samples[:split]), ("32k", samples[split:]))

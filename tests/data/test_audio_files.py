@@ -90,3 +90,7 @@ def test_no_match_shows_examples(folder):
         match_ids(folder, "b")
     with pytest.raises(InputError, match="nowhere: no such audio folder"):
         match_ids(folder / "nowhere", "007")
+
+
+def test_a_namesake_in_another_folder_is_not_the_track(folder):
+    assert list(match_ids(folder, "E:/other/Mr. X.ogg", "007").files) == ["007"]

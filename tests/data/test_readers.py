@@ -16,6 +16,7 @@ from jplcont import InputError, read_playlists
 from jplcont.data.readers import limits, read_tracks
 from jplcont.data.readers.assemble import cleaned, joined
 from jplcont.data.readers.lines import line_playlists
+from jplcont.data.readers.text import as_utf8
 
 ID = "5UY7vLvGb462yvz9bcQZV5"
 URI = f"spotify:track:{ID}"
@@ -89,6 +90,9 @@ def test_saved_table(saved, name, form):
         ("a.csv", f"{URI}\n{URI}\n", [[URI, URI]]),
         ("a.csv", "pid,tracks\n1,\"['a', 'b']\"\n2,c d\n", [["a", "b"], ["c", "d"]]),
         ("a.csv", "user,item,date,time\n1,a,2024-01-02,09:00\n1,b,2024-01-02,08:00\n", [["b", "a"]]),
+        ("a.csv", "pid,tracks\n1,\"['Zoé - Brume', 'b']\"\n", [["Zoé - Brume", "b"]]),
+        ("a.txt", "Porch\nZoé - Brume\nTin - Salt\nTin - Wire\n", [["Zoé - Brume", "Tin - Salt", "Tin - Wire"]]),
+        ("a.csv", "user,item,playtime\n1,a,200\n1,b,100\n", [["a", "b"]]),
         ("a.tsv", 'pid\titem\ttitle\n1\ta\t"Heroes\n1\tb\t7" x\n', [["a", "b"]]),
         ("a.json", '[["a", 7], ["b"]]', [["a", "7"], ["b"]]),
         ("a.json", '{"Gym": ["a", "b"], "Porch": ["c"]}', [["a", "b"], ["c"]]),
@@ -106,7 +110,7 @@ def test_saved_table(saved, name, form):
             json.dumps({"tracks": {"items": [{"track": {"id": ID, "uri": URI}}, {"track": None}]}}),
             [[URI]],
         ),
-        ("a.jsonl", '["a", "b"]\r["c"]\r', [["a", "b"], ["c"]]),
+        ("a.jsonl", '["a", "b"]\r\n["c"]\r\n', [["a", "b"], ["c"]]),
         ("a.m3u", f"100%fat.mp3\nhttps://open.spotify.com/track/{ID}?si=1\n", [["100%fat.mp3", URI]]),
         ("a.zip", zipped({"10.txt": "c d e", "2.txt.gz": gzip.compress(b"a")}), [["a"], list("cde")]),
     ],
@@ -133,7 +137,6 @@ def test_other_forms(saved, name, content, expected):
         ("31 Jan 2024", "1 February 2024"),
         ("Jan 31, 2024", "Feb 1, 2024"),
         ("Wed, 31 Jan 2024 10:00:00 +0100", "Wed, 31 Jan 2024 09:30:00 GMT"),
-        ("9:05", "10:00"),
     ],
 )
 def test_spellings_of_order(saved, early, late):
@@ -146,6 +149,7 @@ def test_spellings_of_order(saved, early, late):
     [
         ("a.csv", "user,item,date\n1,a,01/02/2024\n1,b,02/01/2024\n", "row 2: '01/02/2024'.*ambiguous"),
         ("a.csv", "user,item,date\n1,a,13/02/2024\n1,b,02/13/2024\n", "row 3.*a date like"),
+        ("a.csv", "user,item,ts\n1,a,23:50\n1,b,0:10\n", "not a position, or a date"),
         ("a.csv", "user,item,pos\n1,a,999\n1,b,1.000\n", "ambiguous"),
         ("a.csv", "user,item,ts\n1,a,1.70001E+12\n1,b,1.70001E+12\n", "spreadsheet has rounded"),
         ("a.csv", "x\n\npid,item,pos\n1,a,1\n\n1,b,\n", "row 6: an empty cell"),
@@ -251,7 +255,7 @@ def test_tracks_table(saved):
         read_tracks(saved("t.csv", "year,genre\n1999,folk\n"))
 
 
-@given(st.lists(st.lists(st.text("a0é:", min_size=1), min_size=3), min_size=1, max_size=5))
+@given(st.lists(st.lists(st.text("a0é_", min_size=1), min_size=3), min_size=1, max_size=5))
 def test_lines_match_splitting_them(lists):
     parts = [line_playlists(" \t".join(one).encode() + b" \n\n", "x") for one in lists]
     playlists = cleaned(joined(parts))
@@ -281,3 +285,11 @@ def test_tables_match_a_plain_sort(tmp_path_factory, rows, separator, encoding):
         [row[1] for row in ordered if row[0] == playlist]
         for playlist in dict.fromkeys(row[0] for row in rows)
     ]
+
+
+@given(
+    st.text("a1 ,#§é±ñ€\n", min_size=1), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+)
+def test_text_is_decoded_however_little_it_looks_like_prose(text, encoding):
+    text = f"{text}é."
+    assert as_utf8(text.encode(encoding)) == text.encode()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,15 +43,19 @@ def test_read_equals_slicing_and_padding(sharded, picks, frames):
         np.testing.assert_array_equal(codes[row], np.pad(part, ((0, frames - len(part)), (0, 0))))
 
 
+def open_descriptors():
+    return len(list(Path("/dev/fd").iterdir()))
+
+
 def test_threads_read_a_pickled_store_with_few_descriptors(sharded, monkeypatch):
     monkeypatch.setattr(store, "_MAPPED_SHARDS", 4)
     assert len(pickle.dumps(sharded)) < 400
-    copy, descriptors = pickle.loads(pickle.dumps(sharded)), len(os.listdir("/dev/fd"))
+    copy, descriptors = pickle.loads(pickle.dumps(sharded)), open_descriptors()
     assert (copy.ids, copy.frames.tolist()) == (IDS, [len(clip) for clip in CLIPS])
     with ThreadPoolExecutor(4) as pool:
         for codes, _ in pool.map(copy.read, [np.arange(len(copy))] * 8, [1] * 8):
             np.testing.assert_array_equal(codes, [clip[:1] for clip in CLIPS])
-    assert len(os.listdir("/dev/fd")) <= descriptors + 4
+    assert open_descriptors() <= descriptors + 4
 
 
 def test_codes_are_within_half_a_step_and_saturate():

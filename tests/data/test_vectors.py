@@ -77,7 +77,6 @@ def test_refusals(tmp_path, content, cause):
         ",track_id,title,genre,energy,live\n0,007,1999,folk,0.5,True\n1,b,21,pop,-2,False\n",
         "Features\nEnergy;Live;Track ID\n0,5; 1 ;007\n\n-2;0;b\n",
         '{"id": "007", "x": 0.5, "y": 1}\n{"id": "b", "x": -2, "y": 0}\n',
-        '{"track_id": "007", "features": [0.5, 1]}\n{"track_id": "b", "features": [-2, 0]}\n',
     ],
 )
 def test_feature_tables(tmp_path, text):

@@ -23,7 +23,7 @@ _USUAL_NAMES = {
     " order trackorder sortorder playorder seq sequence sequencenumber rank step trackindex"
     " index idx #",
     "time": "timestamp ts playedat listenedat datetime eventtime unixtime unixtimestamp uts"
-    " timestampms timestamputc starttime endtime playtime",
+    " timestampms timestamputc starttime endtime",
     # In the export of one playlist these are a duration, a release date or a mere remark.
     "maybe_time": "time date eventdate createdat addedat dateadded addeddate added",
     "title": "title tracktitle trackname songtitle songname name",
@@ -39,8 +39,8 @@ _ROLES = {
 # Facts about a track, which cannot be what tells playlists apart.
 _ATTRIBUTE = re.compile(
     r"album|artist|genre|year|date|duration|length|time|bpm|tempo|^key$|rating|play(s|count)|disc"
-    r"|track|composer|label|isrc|explicit|popularity|added|comment|note|kind|type|size|rate|skip"
-    r"|lastplayed|work|movement|grouping|volume|equalizer|url$"
+    r"|track|composer|label|isrc|explicit|popularity|added|comment|note|kind|type|size|skip"
+    r"|(bit|sample)rate|lastplayed|^work$|movement|grouping|volume|equalizer|url$"
 )
 FLAGS = ("playlist", "track", "order")
 NONE = "none"  # as a flag's value: the table has no such column

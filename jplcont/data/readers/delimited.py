@@ -73,7 +73,7 @@ def find_header(text: bytes, flags: Mapping[str, str]) -> Header:
 def _header_under(separator: str, lines: list[str], wanted: set[str]) -> Header:
     most = csv.field_size_limit()
     rows = [
-        line.split()
+        ([] if line.startswith("# ") else line.split())  # a comment
         if separator == " "
         else next(csv.reader([line[:most]], delimiter=separator, skipinitialspace=True), [])
         for line in lines

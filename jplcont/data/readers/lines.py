@@ -18,12 +18,13 @@ from jplcont.errors import InputError
 _COMMENT = r"^\s*#(?:\s|#|$)"
 _SPACES = ["\t", "\v", "\f", "\N{NO-BREAK SPACE}", "\N{IDEOGRAPHIC SPACE}"]
 _TIMESTAMP = re.compile(r"\d{9,13}(\.\d+)?|\d{4}-\d\d-\d\d.*")
+_ARTIST_AND_TITLE = re.compile(r"\S [-\N{EN DASH}] \S")
 _ENOUGH_LINES = 6
 
 
 def line_playlists(text: bytes, file_name: str) -> Playlists:
     sample = [line for line in first_lines(text) if line.strip() and not re.match(_COMMENT, line)]
-    if sample and all(re.search(r"\S [-\N{EN DASH}] \S", line) for line in sample):
+    if 2 * sum(bool(_ARTIST_AND_TITLE.search(line)) for line in sample) > len(sample):
         return _artists_and_titles(text, file_name)
     marks = [mark for mark in ",;|" if 2 * sum(mark in line for line in sample) > len(sample)]
     marks += ["::"] * all("::" in line for line in sample)
@@ -74,9 +75,11 @@ def _field_blocks(text: bytes, separator: str) -> Iterator[tuple[pl.Series, np.n
 
 def _artists_and_titles(text: bytes, file_name: str) -> Playlists:
     lines = _lines(text).str.replace(" \N{EN DASH} ", " - ", literal=True).str.strip_chars()
-    ids = lines.filter(lines != "").str.normalize("NFC")
+    ids = lines.filter(lines.str.contains(" - ", literal=True)).str.normalize("NFC")
+    skipped = {'a line that is not "artist - title"': int((lines != "").sum()) - len(ids)}
     entries = ids.str.extract_groups("^(?P<artist>.*?) - (?P<title>.*)$").struct.unnest()
-    return from_entries(entries.with_columns(track_id=ids), np.array([len(ids)]), [file_name])
+    entries = entries.with_columns(track_id=ids)
+    return from_entries(entries, np.array([len(ids)]), [file_name], skipped)
 
 
 def _refuse_tables(rows: list[list[str]], separator: str) -> None:

@@ -22,7 +22,7 @@ from jplcont.data.readers.problems import NoPlaylists, quoted
 from jplcont.errors import InputError
 
 _TOTAL = r"(?i)^(grand )?(totals?|sum):?$"
-_LISTED_ID = r"""[^\s,;|\[\]"']+"""
+_LISTED_ID = r""""[^"]*"|'[^']*'|[^\s,;|\[\]"']+"""
 
 
 def track_columns(layout: Layout) -> dict[str, pl.Expr]:
@@ -93,7 +93,7 @@ def table_playlists(table: Table, flags: Mapping[str, str], file_name: str) -> P
             row = rows.filter(pl.col("playlist").is_null())["row"][0]
             raise InputError(f"row {row} has a track but no {quoted(layout.playlist[0])}")
         owners, firsts = numbered(rows["playlist"])
-    names = None if layout.playlist else [file_name]
+    names: list[str | None] | None = None if layout.playlist else [file_name]
     if layout.name:
         names = rows["name"].gather(firsts).to_list()
     entries = in_order(rows, owners, layout)
@@ -130,6 +130,7 @@ def _one_entry_a_row(table: Table, flags: Mapping[str, str]) -> tuple[Table, Map
     lists = pl.col(name)
     if not table.rows.collect_schema()[name].is_nested():
         lists = lists.cast(pl.String).str.extract_all(_LISTED_ID)
+        lists = lists.list.eval(pl.element().str.replace(r"""^["'](.*)["']$""", "$1"))
         several = table.rows.head(100).select((lists.list.len() > 1).any())
         if name != roles.get("track_list") or not several.collect().item():
             return table, flags

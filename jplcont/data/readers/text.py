@@ -1,5 +1,6 @@
 """Bytes in any usual encoding to UTF-8 with plain line ends."""
 
+import math
 import re
 
 import charset_normalizer
@@ -18,10 +19,11 @@ _FENCE = b"```"
 def as_utf8(data: bytes) -> bytes:
     if data.startswith(_SPREADSHEET_MAGIC):
         raise InputError("is a spreadsheet or an archive; save it as CSV, or name a zip *.zip")
-    # Ids and titles are not prose, so the library's plausibility scores mislead it. With a sample
-    # of one character it takes the first of these encodings that decodes the whole file.
+    # Ids and titles are not prose, so plausibility scores mislead. With no threshold and a sample
+    # of one character, the library goes by which of these encodings decodes the whole file.
     match = charset_normalizer.from_bytes(
         data,
+        threshold=math.inf,
         steps=1,
         chunk_size=1,
         cp_isolation=["utf_8", "utf_16", "cp1252"],
