@@ -1,15 +1,11 @@
-"""What the hardware offers, and the process-wide settings that make it fast."""
+"""What the hardware offers, and JAX's compilation cache."""
 
-import ctypes
 import os
-import platform
 from pathlib import Path
 
 import jax
 
 from jplcont.presets import Hardware
-
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 
 
 def hardware() -> Hardware:
@@ -19,19 +15,6 @@ def hardware() -> Hardware:
         devices=jax.device_count(),
         native_bfloat16=cpu.exists() and "avx512_bf16" in cpu.read_text(),
     )
-
-
-def keep_freed_memory() -> None:
-    """Have glibc reuse freed blocks of up to 1 GiB. Call it before JAX starts its threads.
-
-    XLA's CPU backend allocates a step's scratch space anew each time. By default glibc hands it
-    back to the kernel, and every step then pays a page fault for each 4 KiB of it.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_MMAP_THRESHOLD, 1 << 30)
-        libc.mallopt(_TRIM_THRESHOLD, 1 << 30)
-        libc.mallopt(_ARENA_MAX, 1)  # other arenas cannot hold a block over 64 MiB
 
 
 def cache_compilations() -> None:

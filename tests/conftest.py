@@ -1,10 +1,40 @@
 import os
 
+import pytest
 from hypothesis import settings
 
-# Set before JAX starts. Most tests use one device; the sharding tests ask for all four.
+# Set before JAX starts. Commands use all four devices; most other tests ask for one.
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "4"
+# The tests' arrays are tiny, so compiling is nearly all of their time.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_compilation_cache(tmp_path_factory):
+    from jplcont.runtime import cache_compilations
+
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    cache_compilations()
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """A tiny demo corpus, and features that tell each track's artist."""
+    from tests.support import write_corpus
+
+    folder = tmp_path_factory.mktemp("corpus")
+    write_corpus(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, corpus):
+    """A workdir after `run`, and what that printed. Tests that change it work on a copy."""
+    from tests.support import launch, run_flags
+
+    workdir = tmp_path_factory.mktemp("trained")
+    return workdir, launch("run", workdir, *run_flags(corpus))

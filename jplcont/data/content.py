@@ -1,9 +1,10 @@
 """What the content encoder reads: a spectrogram store, or feature vectors that act like one."""
 
+import hashlib
+import json
 from pathlib import Path
 from typing import Protocol
 
-import msgspec
 import numpy as np
 
 
@@ -28,15 +29,19 @@ class FeatureStore:
     """One vector a track, which counts as a clip of one frame."""
 
     def __init__(self, folder: Path) -> None:
-        self.ids = msgspec.json.decode((folder / "ids.json").read_bytes(), type=list[str])
+        self.ids: list[str] = json.loads((folder / "ids.json").read_bytes())
         self.frames = np.ones(len(self.ids), np.int32)
-        self.fingerprint = folder.name
+        self.fingerprint = (folder / "features.sha256").read_text()
         self._features = np.load(folder / "features.npy", mmap_mode="r")
         self._mean, self._scale = np.load(folder / "scaling.npy")
 
     @staticmethod
     def write(folder: Path, ids: list[str], features: np.ndarray) -> None:
-        (folder / "ids.json").write_bytes(msgspec.json.encode(ids))
+        encoded = json.dumps(ids).encode()
+        (folder / "ids.json").write_bytes(encoded)
+        checksum = hashlib.sha256(encoded)
+        checksum.update(np.ascontiguousarray(features).data)
+        (folder / "features.sha256").write_text(checksum.hexdigest())
         np.save(folder / "features.npy", features)
         # Columns come in any unit, tempo beside 0/1 tags. Dividing by the range evens them out
         # without blowing up a rare tag, as dividing by the deviation would.

@@ -14,7 +14,7 @@ from jplcont.data.ragged import Ragged
 from jplcont.errors import InputError
 
 SHORTEST_QUERY = 3  # one track to train on, one to validate and one to test
-_ARRAYS = ("vocabulary", "queried", "validation_targets", "test_targets")
+_ARRAYS = ("vocabulary", "queried", "validation_targets", "test_targets", "pool")
 
 
 class Side(IntEnum):
@@ -60,6 +60,7 @@ class Split:
     queried: np.ndarray  # [queries]: the lists of `train` that have held-out tracks
     validation_targets: np.ndarray
     test_targets: np.ndarray
+    pool: np.ndarray  # the rows that playlists were cut to end on; empty if they were not cut
 
     def counts(self) -> np.ndarray:
         return np.bincount(self.train.values, minlength=len(self.vocabulary))
@@ -102,25 +103,29 @@ def cut_lengths(playlists: Ragged, pool: np.ndarray) -> np.ndarray:
     return np.maximum(ends - playlists.offsets[:-1], 0)
 
 
-def split_playlists(
-    playlists: Ragged, tracks: int, lengths: np.ndarray, extra: np.ndarray | None = None
-) -> Split:
-    """Hold out the last two of each playlist's first `lengths` tracks, and drop what follows.
+def split_playlists(playlists: Ragged, tracks: int, pool: np.ndarray | None = None) -> Split:
+    """Hold out the last two tracks of each playlist, once cut to end in `pool` if there is one.
 
     A playlist that would be too short is trained on whole. Only tracks in training positions get a
-    row, and then the `extra` ones: a row that existed because of a target would give it away.
+    row, and then the whole pool: a row that existed because of a target would give it away.
     """
+    lengths = playlists.lengths if pool is None else cut_lengths(playlists, pool)
+    pool = np.zeros(0, np.int32) if pool is None else pool
     held = lengths >= SHORTEST_QUERY
     starts = playlists.offsets[:-1]
     train = playlists.spans(starts, np.where(held, lengths - 2, playlists.lengths))
     ends = (starts + lengths)[held]
+    if not held.any() or train.lengths.max() < 2:
+        raise InputError(
+            "too few playlists are left to train and test on once they are cut to end on a "
+            "CNN-test track; raise --split.cnn_test or use --split.protocol=leave_one_out"
+        )
 
     counts = np.bincount(train.values, minlength=tracks)
     first_seen = np.full(tracks, len(train.values), np.int64)
     np.minimum.at(first_seen, train.values, np.arange(len(train.values)))
     vocabulary = np.lexsort((first_seen, -counts))[: np.count_nonzero(counts)]
-    if extra is not None:
-        vocabulary = np.append(vocabulary, extra[counts[extra] == 0])
+    vocabulary = np.append(vocabulary, pool[counts[pool] == 0])
 
     rows = rows_of(vocabulary, tracks)
     return Split(
@@ -129,4 +134,5 @@ def split_playlists(
         queried=np.flatnonzero(held),
         validation_targets=rows[playlists.values[ends - 2]],
         test_targets=rows[playlists.values[ends - 1]],
+        pool=rows[pool],
     )

@@ -60,7 +60,8 @@ def _with_rows(table: Array, ids: Array, rows: Array, mesh: Mesh) -> Array:
 _taken = jax.jit(take_rows, static_argnames="mesh")
 
 
-def _parts(rows: int) -> list[slice]:
+def row_blocks(rows: int) -> list[slice]:
+    """Spans small enough to copy."""
     return [slice(at, min(at + _TRANSFER_ROWS, rows)) for at in range(0, rows, _TRANSFER_ROWS)]
 
 
@@ -68,7 +69,7 @@ def build_table(rows: int, width: int, part: Callable[[slice], np.ndarray], mesh
     """A table filled a part at a time, so that the host never holds a copy of it."""
     shape = (padded_rows(rows, mesh), width)
     table = jnp.zeros(shape, jnp.float32, device=split_over(mesh))
-    for span in _parts(rows):
+    for span in row_blocks(rows):
         ids = np.arange(span.start, span.stop, dtype=np.int32)
         values = np.asarray(part(span), np.float32)
         table = _with_rows(table, *placed((ids, values), whole_on(mesh)), mesh).block_until_ready()
@@ -89,7 +90,7 @@ def random_rows(span: slice, width: int, deviation: float, seed: int) -> np.ndar
 
 def read_table(table: Array, rows: int, out: np.ndarray | None, mesh: Mesh) -> None:
     """Copy the first `rows` into `out`. Every process must call it, with None if unwanted."""
-    for span in _parts(rows):
+    for span in row_blocks(rows):
         ids = placed(np.arange(span.start, span.stop, dtype=np.int32), whole_on(mesh))
         values = np.asarray(_taken(table, ids, mesh))
         if out is not None:

@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from jplcont.config import Config
 from jplcont.data.ragged import Ragged
+from jplcont.models.table import row_blocks
 
 _LONGEST_SENTENCE = 10_000  # gensim silently drops what follows
 
@@ -34,8 +35,8 @@ class _Sentences:
 
 def fit_gensim(
     config: Config, playlists: Ragged, out: np.ndarray, seconds: float | None = None
-) -> int:
-    """Write the vector of every row that occurs into `out`. Gives the number of tokens read."""
+) -> bool:
+    """Write the vector of each row of `out` that occurs. False if the time ran out first."""
     from gensim.models import Word2Vec
 
     deadline = time.perf_counter() + (seconds or math.inf)
@@ -60,5 +61,8 @@ def fit_gensim(
     with tqdm(desc="word2vec", total=total, unit=" tokens", unit_scale=True, mininterval=5) as bar:
         sentences = _Sentences(playlists, deadline, bar)
         model.train(sentences, total_words=entries, epochs=settings.epochs)
-    out[model.wv.index_to_key] = model.wv.vectors
-    return sentences.tokens
+    rows = np.array(model.wv.index_to_key)
+    for block in row_blocks(len(rows)):
+        wanted = rows[block] < len(out)
+        out[rows[block][wanted]] = model.wv.vectors[block][wanted]
+    return sentences.tokens == total

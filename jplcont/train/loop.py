@@ -49,7 +49,7 @@ def fit(task: Task, schedule: Schedule, folder: Path) -> tuple[State, Progress]:
     with closing(Checkpoints(folder / "checkpoints", task.abstract_state)) as checkpoints:
         progress = checkpoints.newest(schedule.steps) or Progress()
         out_of_time = progress.step and progress.seconds >= (schedule.seconds or math.inf)
-        if not (out_of_time or _finished(progress, schedule)):
+        if not (out_of_time or finished(progress, schedule)):
             state = _train(task, schedule, progress, checkpoints, folder)
             if progress.best_step == progress.step:
                 return state, progress
@@ -57,7 +57,7 @@ def fit(task: Task, schedule: Schedule, folder: Path) -> tuple[State, Progress]:
         return checkpoints.restore(progress.best_step), progress
 
 
-def _finished(progress: Progress, schedule: Schedule) -> bool:
+def finished(progress: Progress, schedule: Schedule) -> bool:
     patience = schedule.patience or math.inf
     return progress.step >= schedule.steps or progress.stale_validations >= patience
 
@@ -123,7 +123,7 @@ def _train(
             if judged:
                 _judge(task, state, progress, monitor)
             progress.seconds = clock() - began
-            done = last or _finished(progress, schedule)
+            done = last or finished(progress, schedule)
             if done or due or progress.best_step == progress.step:
                 checkpoints.save(state, progress)
                 saved_at = clock()

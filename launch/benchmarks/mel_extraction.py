@@ -2,7 +2,6 @@
 
 import statistics
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from jplcont.data.audio_files import find_audio
 from jplcont.data.mel import CLIP_SECONDS, FFT_SIZE, HOP, clip_codes
 from jplcont.data.store import BANDS, write_store
 from jplcont.errors import InputError
+from launch.benchmarks.stopwatch import seconds_of
 
 _CLIPS = 16
 _SECONDS = 16
@@ -50,14 +50,8 @@ def measure(scratch: Path, clips: Path | None = None) -> dict[str, float]:
     with threadpool_limits(1):
         while len(rates["ours"]) < 3 or time.perf_counter() < deadline:
             for name, system in systems.items():
-                rates[name].append(len(paths) / _seconds(system))
+                rates[name].append(len(paths) / seconds_of(system))
     return {name: statistics.median(values) for name, values in rates.items()}
-
-
-def _seconds(work: Callable[[], None]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def _sampled(folder: Path) -> list[Path]:

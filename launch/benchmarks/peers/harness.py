@@ -4,16 +4,15 @@ import ctypes
 import json
 import os
 import platform
-import re
-import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 import torch
+
+from launch.benchmarks.stopwatch import Result, Stopwatch, host_peak_gb
 
 CUDA = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if CUDA else "cpu")
@@ -21,9 +20,7 @@ CORES = len(os.sched_getaffinity(0))
 
 Arrays = dict[str, np.ndarray]
 Tensors = dict[str, torch.Tensor]
-Result = dict[str, Any]
 
-_MIN_TIMED_ROUNDS = 3
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
@@ -34,40 +31,8 @@ def now() -> float:
     return time.perf_counter()
 
 
-class Stopwatch:
-    """The median rate over rounds of steps, after a warm-up that starts at construction."""
-
-    def __init__(self, seconds: float, warmup_rounds: int = 2, gpu_round_steps: int = 20) -> None:
-        self._seconds = seconds
-        self._warmup_rounds = warmup_rounds
-        # Waiting for a GPU after every step would stop the host from running ahead of it.
-        self._round_steps = gpu_round_steps if CUDA else 1
-        self._steps = self._work = 0
-        self._rates: list[float] = []
-        self._ends = [now()]
-
-    def count(self, work: int) -> None:
-        """Records one step that handled `work` targets, clips or playlists."""
-        self._steps += 1
-        self._work += work
-        if self._steps % self._round_steps == 0:
-            self._ends.append(now())
-            self._rates.append(self._work / (self._ends[-1] - self._ends[-2]))
-            self._work = 0
-
-    @property
-    def done(self) -> bool:
-        return (
-            len(self._rates) >= self._warmup_rounds + _MIN_TIMED_ROUNDS
-            and self._ends[-1] - self._ends[self._warmup_rounds] >= self._seconds
-        )
-
-    def result(self) -> Result:
-        return {
-            "rate": statistics.median(self._rates[self._warmup_rounds :]),
-            "warmup_seconds": self._ends[self._warmup_rounds] - self._ends[0],
-            "timed_steps": self._steps - self._warmup_rounds * self._round_steps,
-        }
+def stopwatch(seconds: float) -> Stopwatch:
+    return Stopwatch(seconds, now)
 
 
 def batches(make: Callable[[np.random.Generator], Arrays]) -> Iterator[Tensors]:
@@ -109,9 +74,7 @@ def _tune_runtime() -> None:
 def _peak_gb() -> float:
     if CUDA:
         return torch.cuda.max_memory_allocated() / 1e9
-    # Not getrusage, whose peak is inherited from the process that started this one.
-    (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return int(kibibytes) * 1024 / 1e9
+    return host_peak_gb()
 
 
 def main(settings_type: type, measure: Callable[[Any], Result]) -> None:

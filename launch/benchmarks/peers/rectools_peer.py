@@ -14,12 +14,13 @@ from rectools.models.nn.item_net import IdEmbeddingsItemNet
 from rectools.models.nn.transformers.ligr import LiGRLayers
 
 from launch.benchmarks.peers import harness
-from launch.benchmarks.peers.harness import CORES, CUDA, Result, Tensors, now
+from launch.benchmarks.peers.harness import CORES, CUDA, Tensors, now
 from launch.benchmarks.peers.playlists import Playlists
 from launch.benchmarks.peers.rectools_data import dataset_of, windows, with_whole_catalogue
 from launch.benchmarks.peers.rectools_ranking import DirectRanker
 from launch.benchmarks.peers.sequence_batches import MASKED_SHARE
 from launch.benchmarks.peers.transformer import BLOCKS, DROPOUT, HEADS
+from launch.benchmarks.stopwatch import Result, repeated, seconds_of
 
 # RecTools gathers [batch_size, length, negatives, width], so at width 400 it cannot afford
 # thousands: 128 take 6.5 GB and seconds a step.
@@ -92,7 +93,7 @@ def train(settings: Settings, playlists: Playlists) -> Result:
     stopwatches = []
 
     def start(*_: Any) -> None:
-        stopwatches.append(harness.Stopwatch(settings.seconds))
+        stopwatches.append(harness.stopwatch(settings.seconds))
 
     def count(trainer: Trainer, module: Any, outputs: Any, batch: Tensors, index: int) -> None:
         stopwatches[0].count(int(batch["y"].count_nonzero()))
@@ -107,12 +108,6 @@ def train(settings: Settings, playlists: Playlists) -> Result:
     }
 
 
-def _seconds(call: Callable[[], object]) -> float:
-    started = now()
-    call()
-    return now() - started
-
-
 def recommend(settings: Settings, playlists: Playlists) -> Result:
     model = _model(settings)
     _fit(model, with_whole_catalogue(playlists, settings.tracks, settings.length), max_steps=1)
@@ -125,35 +120,19 @@ def recommend(settings: Settings, playlists: Playlists) -> Result:
         ranker = DirectRanker(model, settings.tracks, implicit)
         return lambda queries: partial(ranker.top, queries, _TOP)
 
-    # A route prepares its input outside the clock, and returns the call to time.
-    routes = {
-        "model.recommend": through_model,
-        "TorchRanker": through_ranker(implicit=False),
-        "ImplicitRanker": through_ranker(implicit=True),
-    }
-    started = now()
     order = np.random.default_rng(0).permutation(len(playlists))
     singles = [playlists.take(one) for one in order[:_LATENCY_PLAYLISTS, None]]
-    latencies = {
-        name: 1e3 * statistics.median(_seconds(route(single)) for single in singles)
-        for name, route in routes.items()
-    }
     sample = playlists.take(order[:_SCREENING_PLAYLISTS])
-    rates = {name: len(sample) / _seconds(route(sample)) for name, route in routes.items()}
-    quickest, fastest = min(routes, key=latencies.__getitem__), max(routes, key=rates.__getitem__)
-    warmup_seconds = now() - started
 
-    rank_all = routes[fastest](playlists)
-    stopwatch = harness.Stopwatch(settings.seconds, warmup_rounds=0, gpu_round_steps=1)
-    while not stopwatch.done:
-        rank_all()
-        stopwatch.count(len(playlists))
-    return stopwatch.result() | {
-        "warmup_seconds": warmup_seconds,
-        "latency_ms": latencies[quickest],
-        "routes": {name: {"rate": rates[name], "latency_ms": latencies[name]} for name in routes},
-        "note": f"all by {fastest}, one by {quickest}, {_catalogue(model)} tracks",
-    }
+    def best_of(*routes: Callable[[Playlists], Callable[[], object]]) -> Result:
+        """A route prepares its input outside the clock, and returns the call to time."""
+        latency = min(statistics.median(seconds_of(of(one)) for one in singles) for of in routes)
+        fastest = min(routes, key=lambda route: seconds_of(route(sample)))
+        result = repeated(fastest(playlists), len(playlists), settings.seconds)
+        return result | {"latency_ms": 1e3 * latency}
+
+    by_hand = best_of(through_ranker(implicit=False), through_ranker(implicit=True))
+    return best_of(through_model) | {"by_hand": by_hand, "note": f"{_catalogue(model)} tracks"}
 
 
 def quality(settings: Settings, playlists: Playlists) -> Result:
@@ -182,8 +161,7 @@ def quality(settings: Settings, playlists: Playlists) -> Result:
         "ndcg": curve[-1]["ndcg"],
         "reached": curve[-1]["ndcg"] >= settings.ndcg,
         "curve": curve,
-        "note": f"eSASRec, width {settings.width}, {settings.negatives} negatives, windows of "
-        f"{settings.length}, {settings.batch_size} rows, Adam {settings.learning_rate}",
+        "note": f"NDCG@10 {curve[-1]['ndcg']:.4f} after {len(curve)} epochs of eSASRec",
     }
 
 

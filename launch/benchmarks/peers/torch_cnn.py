@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from launch.benchmarks.peers import harness
-from launch.benchmarks.peers.harness import DEVICE, Arrays, Result, Tensors
+from launch.benchmarks.peers.harness import DEVICE, Arrays, Tensors
+from launch.benchmarks.stopwatch import Result
 
 _CHANNELS = (128, 256, 256, 512, 512)
 _KERNEL = 4
@@ -84,7 +85,7 @@ def measure(settings: Settings) -> Result:
     def predict(batch: Tensors) -> None:
         model(scaled(batch)).to("cpu", non_blocking=True)
 
-    stopwatch = harness.Stopwatch(settings.seconds)
+    stopwatch = harness.stopwatch(settings.seconds)
     for batch in harness.batches(make_batch):
         (train if training else predict)(harness.on_device(batch))
         stopwatch.count(settings.batch_size)

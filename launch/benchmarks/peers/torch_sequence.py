@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from launch.benchmarks.peers import harness
-from launch.benchmarks.peers.harness import CUDA, DEVICE, Result, Tensors
+from launch.benchmarks.peers.harness import CUDA, DEVICE, Tensors
 from launch.benchmarks.peers.playlists import Playlists
 from launch.benchmarks.peers.sequence_batches import PADDING, Batcher
 from launch.benchmarks.peers.transformer import INIT_STD, Encoder
+from launch.benchmarks.stopwatch import Result
 
 _ADAM_RATE = 1e-3
 _ADAGRAD_RATE = 0.003
@@ -121,7 +122,7 @@ def measure(settings: Settings) -> Result:
     recipe = (Plain if settings.recipe == "plain" else Tuned)(settings, batcher, encoder, table)
 
     losses = []
-    stopwatch = harness.Stopwatch(settings.seconds)
+    stopwatch = harness.stopwatch(settings.seconds)
     for batch in harness.batches(recipe.make_batch):
         losses.append(recipe.step(harness.on_device(batch)))
         stopwatch.count(int((batch["targets"].numpy() != PADDING).sum()))

@@ -1,0 +1,1 @@
+"""The stages from files to scores, each done once and found again in the workdir."""

@@ -1,0 +1,87 @@
+"""Test scores of a stored model, beside popularity."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jplcont.bundle import Bundle
+from jplcont.config import flattened
+from jplcont.data.splits import Split
+from jplcont.errors import InputError
+from jplcont.eval.metrics import summarise
+from jplcont.eval.scorers import popularity_scorer, sequence_scorer
+from jplcont.mesh import device_mesh, placed, whole_on
+from jplcont.models.table import table_from
+from jplcont.presets import PRESETS
+from jplcont.runtime import cache_compilations
+from jplcont.workdir import MODEL, Stage, Summary, Workdir
+
+_log = logging.getLogger(__name__)
+
+
+def _trained(workdir: Workdir, slot: str) -> Stage:
+    model = workdir.finished(slot)
+    if model is None:
+        raise InputError(f"{workdir.path} holds no trained model; `run` or `train` makes one")
+    return model
+
+
+def check_settings(workdir: Workdir, preset: str | None, given: Mapping[str, Any]) -> None:
+    """Refuse to score the stored model under the name of another."""
+    trained = flattened(Bundle.load(_trained(workdir, MODEL).folder).config)
+    for name, value in {**PRESETS[preset or "default"], **given}.items():
+        same = trained[name] in (value, str(Path(str(value)).expanduser().absolute()))
+        if not same and not name.startswith(("eval.", "cluster.")):
+            raise InputError(
+                f"the model was trained with --{name}={trained[name]}, not {value}; "
+                "`run` or `train` makes a new one"
+            )
+
+
+def evaluated(workdir: Workdir, slot: str, limit: int | None) -> Summary:
+    model = _trained(workdir, slot)
+    split = workdir.finished(model.summary["split_slot"])
+    inputs = workdir.finished("inputs")
+    current = split and inputs and split.summary["playlists"] == inputs.summary["digest"]
+    if not (split and current and split.identity == model.summary["split"]):
+        raise InputError(
+            f"the playlists in {workdir.path} or their split have changed since its model was "
+            "trained; `run` or `train` makes a new one"
+        )
+
+    def score(_: Path) -> Summary:
+        return _scores(Bundle.load(model.folder), Split.load(split.folder), limit)
+
+    return workdir.stage(f"scores.{slot}", [model.identity, limit], score, together=True).summary
+
+
+def _scores(bundle: Bundle, split: Split, limit: int | None) -> Summary:
+    cache_compilations()
+    config, counts, mesh = bundle.config, bundle.counts, device_mesh()
+    queries = split.test(limit, config.seed)
+    _log.info("Ranking %d tracks for %d test playlists", len(counts), len(queries.targets))
+    params, table = (
+        placed(bundle.params, whole_on(mesh)),
+        table_from(bundle.table[: len(counts)], mesh),
+    )
+    scorers = {
+        config.model.kind: sequence_scorer(config.model, params, table, len(counts), mesh),
+        "popularity": popularity_scorer(counts, mesh),
+    }
+    if len(split.pool):  # every target is in the pool, and a baseline can know that much
+        pool_first = counts + (counts.max() + 1) * np.isin(np.arange(len(counts)), split.pool)
+        scorers["popularity in the target pool"] = popularity_scorer(pool_first, mesh)
+    ranks = {name: scorer.ranks(queries) for name, scorer in scorers.items()}
+    systems = {name: summarise(found) for name, found in ranks.items()}
+    return {
+        "protocol": config.split.protocol,
+        "queries": len(queries.targets),
+        "test_playlists": len(split.queried),
+        "candidates": len(counts),
+        "unreachable": int(np.isinf(ranks["popularity"]).sum()),
+        "metrics": systems[config.model.kind],
+        "systems": systems,
+    }

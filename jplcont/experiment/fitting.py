@@ -1,0 +1,53 @@
+"""What every fit in a workdir has in common."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from jax.sharding import Mesh
+
+from jplcont import cluster
+from jplcont.config import Config
+from jplcont.train.loop import Schedule, finished, fit
+from jplcont.train.task import State, Task
+from jplcont.workdir import Summary
+
+
+@dataclass(frozen=True)
+class Fitting:
+    config: Config
+    mesh: Mesh
+    out: Path  # the stage's folder, which only the leading process may write to
+    checkpoints: Path
+    seconds: float | None
+
+    def run(
+        self, task: Task, steps: int, validate_every: int = 0, patience: int | None = None
+    ) -> tuple[State, Summary]:
+        schedule = Schedule(
+            steps, validate_every, patience, self.seconds, self.config.train.profile
+        )
+        state, progress = fit(task, schedule, self.checkpoints)
+        summary: Summary = {
+            "steps": progress.step,
+            "seconds": progress.seconds,
+            "seconds_per_step": progress.seconds_per_step,
+            "out_of_time": not finished(progress, schedule),
+        }
+        if task.validate:
+            summary |= {"best_step": progress.best_step}
+            summary |= {f"validation_{task.metric}": progress.best_score}
+        return state, summary
+
+    def new_matrix(self, name: str, rows: int) -> np.ndarray | None:
+        """Zeros of the model's width in a memory-mapped file; None where nothing is written."""
+        if not cluster.leading():
+            return None
+        shape = (rows, self.config.model.width)
+        matrix = np.lib.format.open_memmap(self.out / name, "w+", np.float32, shape)
+        # Otherwise a full disk would end the process with SIGBUS instead of an error.
+        if hasattr(os, "posix_fallocate"):
+            with (self.out / name).open("r+b") as file:
+                os.posix_fallocate(file.fileno(), 0, os.fstat(file.fileno()).st_size)
+        return matrix

@@ -1,0 +1,205 @@
+"""The user's files, read and checked in memory. Nothing is written before `store`."""
+
+import hashlib
+import logging
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from jplcont.config import flattened
+from jplcont.data.audio_files import match_audio
+from jplcont.data.catalog import Catalog
+from jplcont.data.content import Content, FeatureStore
+from jplcont.data.extraction import SKIPPED_LIST, extract
+from jplcont.data.features import read_features
+from jplcont.data.playlists import Playlists
+from jplcont.data.readers import read_playlists, read_tracks
+from jplcont.data.splits import SHORTEST_QUERY, content_sides
+from jplcont.data.store import SpectrogramStore
+from jplcont.data.vectors import read_vectors
+from jplcont.errors import InputError
+from jplcont.experiment.settings import Settings
+from jplcont.workdir import Summary, Workdir
+
+_log = logging.getLogger(__name__)
+
+
+class Inputs:
+    def __init__(self, workdir: Workdir, settings: Settings) -> None:
+        self._workdir, self._settings, self.config = workdir, settings, settings.config
+        if workdir.path.resolve().is_relative_to(Path(self.config.playlists or "").resolve()):
+            raise InputError("--workdir is inside --playlists, and would be read as playlists")
+        files = dict(settings.fingerprints)
+        vectors = files.pop("table.vectors", None)
+        self.recipe = [files, vars(self.config.columns)]
+        self._vector_recipe = [self.recipe, vectors]
+        self._audio_recipe = [self.recipe, self.config.audio]
+
+        self._features: tuple[list[str], np.ndarray] | None = None
+        if stored := workdir.finished("inputs", self.recipe):
+            self.playlists, self.summary = Playlists.load(stored.folder), dict(stored.summary)
+        else:
+            self.playlists, self.summary = self._read()
+        self.vectors = self._given_vectors() if vectors else None
+        self._audio = self._matched_audio() if self.config.audio else None
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self.config.audio or self.config.features)
+
+    def _read(self) -> tuple[Playlists, Summary]:
+        config = self.config
+        assert config.playlists
+        details = read_tracks(config.tracks) if config.tracks else None
+        self._features = read_features(config.features) if config.features else None
+        playlists = read_playlists(config.playlists, vars(config.columns))
+        lists, catalog = playlists.tracks, playlists.catalog
+        if lists.lengths.max() <= SHORTEST_QUERY:
+            raise InputError(
+                f"{config.playlists}: no playlist is usable; at least one needs "
+                f"{SHORTEST_QUERY + 1} tracks, two to learn from and two to hold out"
+            )
+        # Of the content, so that a file saved again, or a corrected title, retrains nothing.
+        content = hashlib.sha256(lists.values.data)
+        content.update(lists.offsets.data)
+        content.update("\0".join(catalog.ids).encode())
+        summary = {
+            "playlists": len(lists),
+            "entries": len(lists.values),
+            "tracks": len(catalog),
+            "skipped": playlists.skipped,
+            "digest": content.hexdigest()[:16],
+        }
+        if details:
+            _places(playlists.catalog, details.ids, config.tracks)
+            catalog = catalog.merged(details)
+        if self._features:
+            ids = self._features[0]
+            _places(playlists.catalog, ids, config.features)
+            catalog, summary["with_features"] = catalog.merged(Catalog.from_ids(ids)), len(ids)
+        return replace(playlists, catalog=catalog), summary
+
+    def _given_vectors(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each vector's place in the catalogue or -1, and the vectors."""
+        path, width = self.config.table.vectors, self.config.model.width
+        assert path
+        if stored := self._workdir.finished("vectors", self._vector_recipe):
+            places = np.load(stored.folder / "places.npy")
+            vectors = np.load(stored.folder / "vectors.npy", mmap_mode="r")
+        else:
+            ids, vectors = read_vectors(path)
+            places = _places(self.playlists.catalog, ids, path)
+        if width not in (None, vectors.shape[1]):
+            raise InputError(
+                f"{path}: the vectors have width {vectors.shape[1]}, but --model.width is {width}"
+            )
+        if self.config.table.init == "scratch":
+            raise InputError("--table.vectors has no use with --table.init=scratch")
+        self.summary["with_vectors"] = int((places >= 0).sum())
+        return places, vectors
+
+    def _matched_audio(self) -> dict[str, Path] | None:
+        """Each track's file, or None if the stored spectrograms are to be trusted."""
+        stored = self._workdir.finished("spectrograms", self._audio_recipe)
+        if stored and not self._settings.look_at_audio:
+            self.summary["with_audio"] = stored.summary["clips"] + stored.summary["unusable"]
+            return None
+        assert self.config.audio
+        catalog = self.playlists.catalog
+        paths = catalog.frame["audio_path"].to_list()
+        match = match_audio(Path(self.config.audio), catalog.ids, paths)
+        problems = {
+            "audio files that match no track": match.unmatched_files,
+            "audio of tracks that several files fit": len(match.ambiguous),
+            "audio paths that lead to no file": len(match.missing),
+        }
+        self.summary["skipped"] = self.summary["skipped"] | {k: n for k, n in problems.items() if n}
+        self.summary["with_audio"] = len(match.files)
+        return match.files
+
+    def check_for(self, command: str) -> None:
+        config = self.config
+        if command == "spectrograms" and not config.audio:
+            raise InputError("spectrograms needs --audio=FOLDER")
+        needs = {
+            "cnn": command == "cnn",
+            f"--table.init={config.table.init}": config.table.init in ("cnn", "dilated_cnn"),
+            f"--split.protocol={config.split.protocol}": config.split.protocol in ("cut", "paper"),
+        }
+        for what, needed in needs.items():
+            if needed and not self.has_content:
+                raise InputError(f"{what} needs --audio=FOLDER or --features=FILE")
+        ids = list(self._audio or (self._features[0] if self._features else ()))
+        if ids and command not in ("prepare", "spectrograms"):
+            self.sides(self.playlists.catalog.indices(ids))
+
+    def sides(self, tracks: np.ndarray) -> np.ndarray:
+        """The side of the CNN's split that each of these catalogue tracks is on."""
+        split, frame = self.config.split, self.playlists.catalog.frame[tracks]
+        column = "track_id" if split.group_by == "track" else split.group_by
+        if not frame[column].count():
+            raise InputError(f"--split.group_by={column}, but no track has one; see --tracks")
+        groups = frame.select(pl.coalesce(column, "track_id")).to_series().to_list()
+        return content_sides(groups, split, self.config.seed)
+
+    def store(self) -> None:
+        def fill_inputs(folder: Path) -> Summary:
+            self.playlists.save(folder)
+            if self._features:
+                FeatureStore.write(folder, *self._features)
+            own = self.summary.keys() - {"with_audio", "with_vectors"}
+            return {name: self.summary[name] for name in own} | {"skipped": self.playlists.skipped}
+
+        def fill_vectors(folder: Path) -> Summary:
+            assert self.vectors
+            np.save(folder / "places.npy", self.vectors[0])
+            np.save(folder / "vectors.npy", self.vectors[1])
+            return {}
+
+        self._workdir.claim()
+        self._folder = self._workdir.stage("inputs", self.recipe, fill_inputs).folder
+        self._features = None
+        if self.vectors:
+            self._workdir.stage("vectors", self._vector_recipe, fill_vectors)
+            self.vectors = self._given_vectors()  # memory-mapped from now on
+        self._workdir.remember(self._settings.lasting())
+        self._workdir.write_json("config.json", flattened(self.config))
+
+    def extract_share(self) -> Summary:
+        """Store this machine's share of the spectrograms."""
+        folder, options = self._workdir.spectrograms, vars(self.config.spectrograms)
+        if self._audio is not None and not extract(self._audio, folder, **options):
+            return {"complete": False}
+        store, listing = SpectrogramStore(folder), str(folder / SKIPPED_LIST)
+        if not store.ids:
+            raise InputError(f"{self.config.audio}: no audio file is usable; see {listing}")
+        if store.skipped:
+            _log.warning("%d audio files are unusable; see %s", len(store.skipped), listing)
+        counts = {"clips": len(store), "unusable": len(store.skipped)}
+        return {"complete": True, "list": listing} | counts
+
+    def extract(self) -> Summary:
+        workdir = self._workdir
+        return workdir.build(
+            "spectrograms", self._audio_recipe, lambda _: self.extract_share()
+        ).summary
+
+    @cached_property
+    def content(self) -> Content:
+        if self.config.features:
+            return FeatureStore(self._folder)
+        self.extract()
+        return SpectrogramStore(self._workdir.spectrograms)
+
+
+def _places(catalog: Catalog, ids: list[str], path: str | None) -> np.ndarray:
+    places = catalog.indices(ids)
+    if not (places >= 0).any():
+        raise InputError(
+            f"{path}: no id matches a track of the playlists; its ids look like {ids[0]!r}, "
+            f"and theirs like {catalog.ids[0]!r}"
+        )
+    return places

@@ -1,0 +1,45 @@
+"""The command line's entry point: `python -m jplcont.launch --help`."""
+
+import json
+import logging
+import sys
+from collections.abc import Sequence
+
+from jplcont.errors import InputError
+from jplcont.flags import help_page, parse
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if not arguments or {"--help", "-h", "--helpfull"} & set(arguments):
+        print(help_page())
+        return 0
+    try:
+        _launch(arguments)
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Interrupted. The same command continues from here.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _launch(arguments: Sequence[str]) -> None:
+    request = parse(arguments)
+    # Imported late, so that a mistyped flag is answered at once.
+    from jplcont import allocator
+
+    allocator.keep_freed_memory()
+    from jplcont import cluster, commands, display
+
+    log = logging.getLogger("jplcont")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    result = commands.carry_out(request)
+    if cluster.leading():
+        print(json.dumps(result) if request.json else display.as_text(result))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

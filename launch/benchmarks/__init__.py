@@ -1,0 +1,1 @@
+"""Side-by-side benchmarks: `python -m launch.benchmarks --help`. See docs/performance.md."""

@@ -1,0 +1,224 @@
+"""Our side of each benchmark, in a process of its own, with the default settings unless given.
+
+    python -m launch.benchmarks.ours NAME '{"argument": value, ...}'
+
+The measurements of the GPU suite import only the JAX stack and Grain.
+"""
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Iterable
+from functools import partial
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+from jplcont.allocator import keep_freed_memory
+
+keep_freed_memory()  # as the command line does, and before any thread starts
+
+import jax
+import numpy as np
+
+from jplcont.config import Config
+from jplcont.data.batches import Batch, prefetched
+from jplcont.data.ragged import Ragged
+from jplcont.data.splits import Queries, Split
+from jplcont.data.store import SpectrogramStore
+from jplcont.eval.metrics import ndcg
+from jplcont.eval.scorers import sequence_scorer, vector_scorer
+from jplcont.mesh import device_mesh
+from jplcont.presets import configured, sized
+from jplcont.runtime import hardware
+from jplcont.train.content_task import content_encoder, content_task, predictions
+from jplcont.train.sequence_task import sequence_task
+from jplcont.train.skip_gram_task import skip_gram_task
+from jplcont.train.task import State, Task
+from launch.benchmarks.stopwatch import Result, Stopwatch, host_peak_gb, repeated, seconds_of
+
+Settings = dict[str, Any]
+_ENDLESS = range(10**9)
+_MPD_ENTRIES = 66_346_428
+
+
+def _config(settings: Settings, entries: int = _MPD_ENTRIES) -> Config:
+    return sized(configured("default", settings), entries, hardware())
+
+
+def _stepping_rate(task: Task, batches: Iterable[Batch], seconds: float) -> Result:
+    state, loss = task.first_state(), None
+    stopwatch = Stopwatch(seconds, lambda: jax.block_until_ready(loss))
+    for batch in batches:
+        earlier = loss
+        state, loss = task.compiled_step(state, batch)
+        jax.block_until_ready(earlier)  # a step late, as the training loop does
+        stopwatch.count(task.batches.targets_per_step)
+        if stopwatch.done:
+            break
+    return stopwatch.result() | {"last_loss": float(np.asarray(loss))}
+
+
+def _training_rate(task: Task, seconds: float) -> Result:
+    with prefetched(task.placed_batch, _ENDLESS) as batches:
+        return _stepping_rate(task, batches, seconds)
+
+
+def _trained(task: Task, state: State, steps: range) -> State:
+    with prefetched(task.placed_batch, steps) as batches:
+        for batch in batches:
+            state, _ = task.compiled_step(state, batch)
+    return jax.block_until_ready(state)
+
+
+def matmul(seconds: float) -> Result:
+    """Float32 operations a second: the better of JAX's and NumPy's."""
+    size = 2048 if jax.default_backend() == "cpu" else 8192
+    host = np.random.default_rng(0).random((size, size), np.float32)
+    matrix, product = jax.device_put(host), jax.jit(jax.numpy.matmul)
+    calls = {
+        "JAX": lambda: product(matrix, matrix).block_until_ready(),
+        "NumPy": lambda: host @ host,
+    }
+    results = [repeated(call, 2 * size**3, seconds / 3) | {"note": n} for n, call in calls.items()]
+    return max(results, key=lambda result: result["rate"])
+
+
+def _operations_per_target(config: Config) -> float:
+    """In matrix products, forward and backward, counting only those that we compute."""
+    model = config.model
+    d, share = model.width, 1 if model.kind == "sasrec" else model.mask_share
+    keys_and_values, rest = 2 * d * d, 2 * d * d + 2 * d * model.hidden + 2 * model.length * d
+    per_slot = model.blocks * keys_and_values + (model.blocks - 1 + share) * rest
+    return 3 * 2 * (per_slot / share + config.train.negatives * d)
+
+
+def sequence(split: str, settings: Settings, seconds: float) -> Result:
+    config = _config(settings)
+    result = _training_rate(sequence_task(config, Split.load(Path(split)), device_mesh()), seconds)
+    note = f"{config.train.batch_size} rows, {config.train.precision}"
+    return result | {"operations": result["rate"] * _operations_per_target(config), "note": note}
+
+
+def quality(split: str, goal: float, seconds: float) -> Result:
+    """The clock covers setting up and compiling, and stops during evaluation."""
+    began, mesh = time.perf_counter(), device_mesh()
+    data = Split.load(Path(split))
+    config = _config({}, len(data.train.values))
+    task = sequence_task(config, data, mesh)
+    state, spent = task.first_state(), time.perf_counter() - began
+    stride, step, score = max(round(task.batches.steps_per_epoch / 2), 1), 0, 0.0
+    while score < goal and spent < seconds:
+        began = time.perf_counter()
+        state, step = _trained(task, state, range(step, step + stride)), step + stride
+        spent += time.perf_counter() - began
+        rows = len(data.vocabulary)
+        scorer = sequence_scorer(config.model, state["params"], state["table"], rows, mesh)
+        score = float(ndcg(scorer.ranks(data.test(None, 0)), 10).mean())
+    note = f"NDCG@10 {score:.4f} after {step / task.batches.steps_per_epoch:.1f} epochs"
+    return {"seconds": spent, "reached": score >= goal, "note": note}
+
+
+def skip_gram(split: str, settings: Settings, seconds: float) -> Result:
+    data = Split.load(Path(split))
+    task = skip_gram_task(_config(settings), data.train, len(data.vocabulary), device_mesh())
+    return _training_rate(task, seconds)
+
+
+def word2vec(split: str, settings: Settings) -> Result:
+    """A whole fit, compilation included, and how well its vectors tell the next track."""
+    from jplcont.train.gensim_word2vec import fit_gensim
+
+    data, mesh = Split.load(Path(split)), device_mesh()
+    rows, entries = len(data.vocabulary), len(data.train.values)
+    config = _config(settings, entries)
+    epochs, vectors = config.word2vec.epochs, np.zeros((rows, config.model.width), np.float32)
+    if config.word2vec.trainer == "gensim":
+        import gensim.models  # noqa: F401  (outside the clock, as JAX's import is)
+
+        spent = seconds_of(partial(fit_gensim, config, data.train, vectors))
+    else:
+        began = time.perf_counter()
+        task = skip_gram_task(config, data.train, rows, mesh)
+        state = _trained(
+            task, task.first_state(), range(round(epochs * task.batches.steps_per_epoch))
+        )
+        vectors[:] = np.asarray(state["table"])[:rows]
+        spent = time.perf_counter() - began
+    score = next_track_quality(vectors, data.test(None, 0))
+    note = f"{epochs} epochs, NDCG@100 {score:.4f}"
+    return {"rate": epochs * entries / spent, "ndcg@100": score, "note": note}
+
+
+def next_track_quality(vectors: np.ndarray, queries: Queries) -> float:
+    """NDCG@100 by cosine with the mean of the last ten tracks."""
+    vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    lists = queries.histories
+    means = np.stack([vectors[lists[number][-10:]].mean(0) for number in range(len(lists))])
+    return float(ndcg(vector_scorer(means, vectors, device_mesh()).ranks(queries), 100).mean())
+
+
+def cnn(store: str, mode: str, settings: Settings, seconds: float) -> Result:
+    """`mode` is "train" or "predict", both from the store, or "step" on a batch kept in place."""
+    config, mesh, content = _config(settings), device_mesh(), SpectrogramStore(Path(store))
+    size, clips = config.cnn.batch_size, np.arange(len(content))
+    targets = (
+        np.random.default_rng(0).normal(0, 0.05, (len(clips), config.model.width)).astype("f4")
+    )
+    model = content_encoder(config, "cnn")
+    task = content_task(config, model, content, targets.__getitem__, clips, clips, mesh)
+    note = {"note": f"{size} clips, {config.train.precision}"}
+    if mode == "train":
+        return _training_rate(task, seconds) | note
+    if mode == "step":
+        return _stepping_rate(task, repeat(task.placed_batch(0)), seconds) | note
+    params, stopwatch = task.first_state()["params"], Stopwatch(seconds, lambda: None)
+    for part in predictions(model, params, content, np.resize(clips, 10**7), size, mesh):
+        stopwatch.count(len(part))
+        if stopwatch.done:
+            break
+    return stopwatch.result() | note
+
+
+def ranking(split: str, settings: Settings, k: int, queries: int, seconds: float) -> Result:
+    data, config, mesh = Split.load(Path(split)), _config(settings), device_mesh()
+    state = sequence_task(config, data, mesh).first_state()
+    rows, histories = len(data.vocabulary), data.test(queries, 0).histories
+    scorer = sequence_scorer(config.model, state["params"], state["table"], rows, mesh)
+    return repeated(partial(scorer.top, histories, k), len(histories), seconds)
+
+
+def recommend(split: str, width: int, k: int, seconds: float) -> Result:
+    """Through the public API, from ids as text to described tracks."""
+    from jplcont.bundle import Bundle
+    from jplcont.data.catalog import Catalog
+    from jplcont.recommend import Recommender
+
+    data = Split.load(Path(split))
+    config = _config({"model.width": width}, len(data.train.values))
+    task = sequence_task(config, data, device_mesh())
+    state = jax.device_get(_trained(task, task.first_state(), range(1)))
+    ids = [f"track {row}" for row in range(len(data.vocabulary))]
+    table = state["table"][: len(ids)]
+    model = Recommender(
+        Bundle(config, state["params"], table, Catalog.from_ids(ids), data.counts())
+    )
+    playlists = _named(data.train, ids)
+    singles = [playlists[number] for number in np.random.default_rng(0).permutation(len(playlists))]
+    latency = statistics.median(
+        seconds_of(partial(model.recommend, one, k)) for one in singles[:30]
+    )
+    result = repeated(partial(model.recommend_batch, playlists, k), len(playlists), seconds)
+    return result | {"latency_ms": 1e3 * latency}
+
+
+def _named(playlists: Ragged, ids: list[str]) -> list[list[str]]:
+    return [[ids[row] for row in playlist] for playlist in playlists.to_lists()]
+
+
+if __name__ == "__main__":
+    outcome = globals()[sys.argv[1]](**json.loads(sys.argv[2]))
+    on_device = (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use")
+    peak = on_device / 1e9 if on_device else host_peak_gb()
+    print(json.dumps(outcome | {"peak_gb": peak, "device": jax.devices()[0].device_kind}))

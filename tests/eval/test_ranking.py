@@ -1,0 +1,70 @@
+import jax
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jplcont.data.ragged import Ragged
+from jplcont.data.splits import Queries
+from jplcont.eval.scorers import popularity_scorer, sequence_scorer, vector_scorer
+from jplcont.train.sequence_task import sequence_task
+from tests.support import mesh_of, random_lists, random_split, small_config
+
+
+@pytest.mark.parametrize(
+    "devices, rows, count, k",
+    [(1, 5, 1, 9), (4, 1030, 3, 300), (1, 40_000, 150, 20), (4, 70_000, 20, 5)],
+)
+@settings(max_examples=4)
+@given(seed=st.integers(0, 999), tied=st.booleans())
+def test_ranks_and_top_k_match_sorting_everything(devices, rows, count, k, seed, tied):
+    rng = np.random.default_rng(seed)
+    span = 3 if tied else 1000  # whole numbers, so that every sum is exact
+    queries, vectors = (rng.integers(-span, span, (n, 4)).astype("f4") for n in (count, rows))
+    scores = queries @ vectors.T
+    # Seen tracks and targets are drawn from the best, where they matter.
+    best = np.argsort(-scores)[:, : 2 * k]
+    histories = [rng.choice(one, rng.integers(4)).tolist() for one in best]
+    targets = np.array([rng.choice([-1, *one]) for one in best], np.int32)
+    for one, seen in zip(scores, histories, strict=True):
+        one[seen] = -np.inf
+
+    scorer, lists = vector_scorer(queries, vectors, mesh_of(devices)), Ragged.from_lists(histories)
+    own = scores[np.arange(count), targets]
+    ranks = np.where((targets < 0) | np.isinf(own), np.inf, (scores >= own[:, None]).sum(1))
+    np.testing.assert_array_equal(scorer.ranks(Queries(lists, targets)), ranks)
+
+    found, found_scores = scorer.top(lists, k)
+    np.testing.assert_array_equal(found_scores, -np.sort(-scores)[:, :k])
+    their_scores = np.where(found < 0, -np.inf, np.take_along_axis(scores, found, 1))
+    np.testing.assert_array_equal(their_scores, found_scores)
+    assert all(len(set(one[one >= 0])) == (one >= 0).sum() for one in found)
+
+
+def test_nan_scores_never_help_the_target():
+    vectors = np.array([[np.nan], [3], [1]], "f4")
+    queries = Queries(Ragged.from_lists([[], []]), np.array([0, 1], np.int32))
+    assert vector_scorer(np.ones((1, 1)), vectors, mesh_of(1)).ranks(queries).tolist() == [
+        np.inf,
+        2,
+    ]
+
+
+def test_popularity_lists_the_most_played_unseen_tracks():
+    scorer = popularity_scorer(np.array([2, 9, 2, 5]), mesh_of(1))
+    assert scorer.top(Ragged.from_lists([[], [3]]), 4)[0].tolist() == [[1, 3, 0, 2], [1, 0, 2, -1]]
+
+
+@pytest.mark.parametrize("kind", ["sasrec", "bert4rec"])
+def test_an_answer_ignores_its_batch_mates_and_excludes_a_history_longer_than_the_window(kind):
+    config, mesh = small_config(model__kind=kind), mesh_of(1)
+    state = sequence_task(config, random_split(), mesh).first_state()
+    scorer = sequence_scorer(config.model, state["params"], state["table"], 50, mesh)
+    lists = [[4], list(range(30)), [], *random_lists(30, 50)]
+    rows, scores = scorer.top(Ragged.from_lists(lists), 20)
+    assert sorted(rows[1]) == list(range(30, 50))
+    assert np.isfinite(scores).all()
+    for number in 0, 1, 20:
+        alone = jax.device_get(scorer.top(Ragged.from_lists([lists[number]]), 20))
+        np.testing.assert_array_equal(alone[0][0], rows[number])
+        np.testing.assert_allclose(alone[1][0], scores[number], atol=1e-5)

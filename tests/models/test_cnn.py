@@ -1,0 +1,57 @@
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jplcont.data.store import DB_FLOOR, DB_STEP
+from jplcont.models.cnn import ContentEncoder, Convolutions
+from tests.support import assert_trees_close
+
+CODES = np.random.default_rng(0).integers(0, 256, (2, 400, 128), np.uint8)
+
+
+def plain_convolutions(params, codes, dilations):
+    x = (codes * DB_STEP + DB_FLOOR + 20) / 20
+    for layer, pool, rate in zip(params["params"].values(), (4, 2, 2, 2), dilations, strict=True):
+        kernel, layout = layer["kernel"].reshape(4, x.shape[-1], -1), ("NWC", "WIO", "NWC")
+        x = jax.lax.conv_general_dilated(x, kernel, (1,), "VALID", None, (rate,), layout)
+        x = nn.max_pool(nn.relu(x + layer["bias"]), (pool,), (pool,))
+    return jnp.concatenate([x.mean(1), x.max(1), jnp.sqrt(jnp.square(x).mean(1) + 1e-6)], -1)
+
+
+@pytest.mark.parametrize("dilations", [(1, 1, 1, 1), (1, 1, 2, 4)])
+def test_values_and_gradients_match_plain_convolutions(dilations):
+    model, lengths = Convolutions(dilations, "float32"), np.array([400, 400])
+    params = jax.jit(model.init)(jax.random.key(0), CODES, lengths)
+
+    def outcome(encode):
+        value, backward = jax.vjp(encode, params)
+        return value, backward(jnp.cos(jnp.arange(value.size)).reshape(value.shape) / 100)
+
+    ours = jax.jit(lambda: outcome(lambda p: model.apply(p, CODES, lengths)))()
+    plain = jax.jit(lambda: outcome(lambda p: plain_convolutions(p, CODES, dilations)))()
+    assert_trees_close(ours, plain, atol=1e-3)
+
+
+@pytest.fixture(scope="module")
+def encoder():
+    model = ContentEncoder("cnn", 400)
+    return model, jax.jit(model.init)(jax.random.key(0), CODES, np.array([400, 400]))
+
+
+def test_it_has_the_papers_size(encoder):
+    assert round(sum(leaf.size for leaf in jax.tree.leaves(encoder[1])) / 1e6, 1) == 10.1
+
+
+def test_padding_changes_nothing(encoder):
+    model, params = encoder
+    lengths, encode = np.array([200, 200]), jax.jit(model.apply)
+    assert_trees_close(encode(params, CODES, lengths), encode(params, CODES[:, :200], lengths))
+
+
+def test_silence_and_a_single_frame_have_finite_gradients(encoder):
+    model, params = encoder
+    silence, lengths = np.zeros_like(CODES), np.array([400, 1])
+    gradient = jax.jit(jax.grad(lambda p: model.apply(p, silence, lengths).sum()))(params)
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradient))

@@ -1,0 +1,31 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jplcont.models.layers import Dropout, matmul
+
+
+@pytest.mark.parametrize("precision, tolerance", [("float32", 1e-5), ("bfloat16", 0.1)])
+def test_matmul_and_its_gradients_match_the_plain_product(precision, tolerance):
+    rng = np.random.default_rng(0)
+    left, right, weights = (rng.normal(size=s).astype("f4") for s in [(2, 5, 7), (7, 3), (2, 5, 3)])
+
+    def outcome(product):
+        value, backward = jax.vjp(product, left, right)
+        return value, *backward(weights)
+
+    ours = outcome(lambda a, b: matmul(a, b, precision))
+    for found, expected in zip(ours, outcome(jnp.matmul), strict=True):
+        assert found.dtype == np.float32
+        np.testing.assert_allclose(found, expected, atol=tolerance)
+
+
+def test_dropout_keeps_the_mean_and_is_independent_between_steps_and_neighbours():
+    ones = np.ones((300, 300), "f4")
+    first, second = (np.array(Dropout(0.3).apply({}, ones, jnp.uint32(seed))) for seed in (1, 2))
+    assert (first == 0).mean() == pytest.approx(0.3, abs=0.01)
+    assert first.mean() == pytest.approx(1, abs=0.01)
+    for other in second, np.roll(first, 1, 0), np.roll(first, 1, 1):
+        assert abs(np.corrcoef(first.ravel(), other.ravel())[0, 1]) < 0.02
+    np.testing.assert_array_equal(Dropout(0.3).apply({}, ones, None), ones)

@@ -1,0 +1,86 @@
+"""What several test files share."""
+
+import contextlib
+import io
+import json
+
+import jax
+import numpy as np
+
+from jplcont.data.demo_corpus import write_demo_corpus
+from jplcont.data.ragged import Ragged
+from jplcont.data.readers import read_tracks
+from jplcont.data.splits import split_playlists
+from jplcont.launch import main
+from jplcont.mesh import device_mesh
+from jplcont.presets import Hardware, configured, sized
+
+SMALL = {
+    "model.width": 16,
+    "model.length": 8,
+    "model.blocks": 1,
+    "train.batch_size": 32,
+    "train.negatives": 32,
+    "train.learning_rate": 0.01,
+    "word2vec.batch_size": 8,
+    "word2vec.epochs": 5,
+    "cnn.batch_size": 16,
+    "cnn.epochs": 6,
+}
+SMALL_FLAGS = [f"--{name}={value}" for name, value in SMALL.items()]
+
+
+def mesh_of(devices):
+    return device_mesh(jax.devices()[:devices])
+
+
+def small_config(**changes):
+    """Settings are written `section__field`."""
+    changes = {name.replace("__", "."): value for name, value in changes.items()}
+    return sized(configured("default", SMALL | changes), 1000, Hardware(False, 4, False))
+
+
+def random_lists(count, tracks, seed=0, longest=12):
+    rng = np.random.default_rng(seed)
+    return [rng.permutation(tracks)[: rng.integers(4, longest)].tolist() for _ in range(count)]
+
+
+def random_split(count=200, tracks=50):
+    return split_playlists(Ragged.from_lists(random_lists(count, tracks)), tracks)
+
+
+def stepped(task, steps):
+    """The state on the host after some steps, and their losses."""
+    state, losses = task.first_state(), []
+    for step in range(steps):
+        state, loss = task.compiled_step(state, task.placed_batch(step))
+        losses.append(float(loss))
+    return jax.device_get(state), losses
+
+
+def assert_trees_close(left, right, atol=1e-5):
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4, atol=atol), left, right)
+
+
+def write_corpus(folder):
+    write_demo_corpus(folder, tracks=200, playlists=600, seconds=0.5)
+    tracks = read_tracks(folder / "tracks.csv")
+    features = tracks.frame["artist"].to_dummies().to_numpy()
+    np.savez(folder / "features.npz", track_ids=tracks.ids, features=features)
+
+
+def run_flags(corpus, steps=150):
+    files = {"playlists": "playlists.txt", "tracks": "tracks.csv", "features": "features.npz"}
+    inputs = [f"--{flag}={corpus / name}" for flag, name in files.items()]
+    return [*inputs, *SMALL_FLAGS, f"--train.steps={steps}"]
+
+
+def launch(command, workdir, *flags):
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        assert main([command, f"--workdir={workdir}", "--json", *flags]) == 0
+    return json.loads(output.getvalue())
+
+
+def stage_folders(workdir):
+    stages = json.loads((workdir / "workdir.json").read_text())["stages"]
+    return {slot: workdir / "stages" / entry["folder"] for slot, entry in stages.items()}

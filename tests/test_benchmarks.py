@@ -1,0 +1,36 @@
+"""The benchmarks' own logic. Nothing here depends on how fast anything is."""
+
+import subprocess
+import sys
+
+from jplcont.data.splits import Split
+from launch.benchmarks.__main__ import table_rows
+from launch.benchmarks.bench import Bench, Comparison
+
+
+def test_the_accelerator_suite_needs_only_the_jax_stack_and_grain():
+    script = "import sys, launch.benchmarks.ours, launch.benchmarks.__main__; print(*sys.modules)"
+    modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    others = {
+        "av",
+        "charset_normalizer",
+        "gensim",
+        "joblib",
+        "librosa",
+        "msgspec",
+        "polars",
+        "soxr",
+    }
+    assert "flax" in modules and not modules & others
+
+
+def test_generated_data_trains_every_row(tmp_path):
+    data = Bench(tmp_path, 1, None, None, None).generated(50_000)
+    assert data.tracks == Split.load(tmp_path / data.folder).counts().astype(bool).sum() == 50_000
+
+
+def test_a_ratio_above_one_means_that_the_first_is_faster():
+    systems = {"ours": {"rate": 30, "ms": 2}, "peer": {"rate": 10, "ms": 8}, "absent": {}}
+    for measure, ratio in ("rate", "3.00x"), ("ms", "4.00x"):
+        rows = table_rows(Comparison("work", "unit", systems, measure))
+        assert [row[3] for row in rows] == ["", ratio, ""]

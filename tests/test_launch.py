@@ -1,0 +1,124 @@
+"""Flags, and the mistakes that users make."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from jplcont.config import Config, flattened
+from jplcont.flags import COMMANDS, parse
+from jplcont.launch import main
+from jplcont.workdir import Workdir
+
+
+def test_help_lists_everything_without_importing_jax():
+    script = "import sys; from jplcont.launch import main; main(['--help']); print(*sys.modules)"
+    words = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {*COMMANDS, *(f"--{name}" for name in flattened(Config()))} <= set(words)
+    assert not {"jax", "numpy"} & set(words)
+
+
+def test_a_flag_file_is_read_and_later_flags_win(tmp_path):
+    (tmp_path / "flags").write_text("# sizes\n--model.width=32\n--seed=1\n--table.frozen\n")
+    request = parse(["train", "--workdir", "w", f"--flagfile={tmp_path / 'flags'}", "--seed=0"])
+    assert request.overrides == {"model.width": 32, "seed": 0, "table.frozen": True}
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "good.txt").write_text("a b c d e\nb c d a\n")
+    (tmp_path / "short.txt").write_text("a b c\nd\n")
+    (tmp_path / "broken.json").write_text('{"playlists": [')
+    (tmp_path / "others.csv").write_text("track_id,title\nx,Salt\n")
+    (tmp_path / "music").mkdir()
+    (tmp_path / "music" / "other.mp3").touch()
+    np.savez(tmp_path / "wide.npz", track_ids=list("abcde"), vectors=np.eye(5))
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    "arguments, words",
+    [
+        ("run --playlists=gone.txt", "gone.txt: no such file"),
+        ("run --playlists=broken.json", "broken.json: is not valid JSON"),
+        ("run --playlists=short.txt", "no playlist is usable"),
+        ("run --playlists=good.txt --audio=music", "no audio file matches a track"),
+        ("run --playlists=good.txt --tracks=others.csv", "no id matches"),
+        ("run --playlists=good.txt --table.vectors=wide.npz --model.width=8", "have width 5"),
+        ("run --playlists=good.txt --model.widht=8", "Did you mean: model.width"),
+        ("run --playlists=good.txt --model.width=wide", "--model.width=wide"),
+        ("run --playlists=good.txt --model.kind=gru", "sasrec|bert4rec"),
+        ("run --playlists=good.txt --train.negatives=0", "--train.negatives=0"),
+        ("run --playlists=good.txt --train.max_minutes=nan", "--train.max_minutes=nan"),
+        ("run --playlists=good.txt --model.width=9 --model.heads=2", "not a multiple"),
+        ("run --playlists=good.txt --train.batch_size=6", "the 4 devices"),
+        ("run --playlists=good.txt --table.init=cnn", "needs --audio"),
+        ("run --playlists=good.txt --features=wide.npz --audio=music", "not both"),
+        ("run --playlists=good.txt --features=wide.npz --split.group_by=album", "no track has one"),
+        ("run --playlists=good.txt --cluster.processes=2", "go together"),
+        ("run --playlists=.", "is inside --playlists"),
+        ("run --flagfile=gone", "gone"),
+        ("run good.txt", "unexpected argument"),
+        ("trian", "did you mean train?"),
+        ("recommend --model.width=8", "does not apply"),
+    ],
+)
+@pytest.mark.parametrize("used", [False, True])
+def test_a_mistake_gets_one_message_and_changes_nothing(
+    files, tmp_path, capsys, arguments, words, used
+):
+    if used:
+        assert main(["prepare", "--workdir=work", "--playlists=good.txt"]) == 0
+        capsys.readouterr()
+    before = snapshot(tmp_path)
+    assert main([*arguments.split(), "--workdir=work"]) == 2
+    out, err = capsys.readouterr()
+    assert not out and words in err and err.count("\n") == 1
+    assert snapshot(tmp_path) == before and (tmp_path / "work").exists() == used
+
+
+@pytest.mark.parametrize("command", ["recommend", "evaluate", "train"])
+def test_a_later_stage_in_an_empty_workdir_says_what_to_do(tmp_path, capsys, command):
+    assert main([command, f"--workdir={tmp_path}"]) == 2
+    assert ("--playlists" if command == "train" else "`run`") in capsys.readouterr().err
+
+
+def test_a_workdir_that_is_busy_foreign_or_newer_is_refused(files, tmp_path, capsys):
+    def refusal(command="prepare --playlists=good.txt"):
+        assert main([*command.split(), "--workdir=work"]) == 2
+        return capsys.readouterr().err
+
+    (tmp_path / "work" / "stages").mkdir(parents=True)
+    assert "not a jplcont workdir" in refusal()
+    shutil.rmtree(tmp_path / "work")
+
+    assert main(["prepare", "--workdir=work", "--playlists=good.txt"]) == 0
+    assert "your own data" in refusal("demo")
+    other = Workdir("work")
+    other.claim()
+    assert "in use" in refusal()
+    other.close()
+
+    (tmp_path / "work" / "workdir.json").write_text('{"version": 2}')
+    assert "newer jplcont" in refusal()
+
+
+def test_a_stage_that_fails_leaves_its_predecessor(tmp_path):
+    def failing(folder):
+        (folder / "half").touch()
+        raise OSError
+
+    workdir = Workdir(tmp_path)
+    workdir.claim()
+    first = workdir.stage("model", "old", lambda _: {"n": 1})
+    with pytest.raises(OSError):
+        workdir.stage("model", "new", failing)
+    assert Workdir(tmp_path).finished("model") == first
+    second = workdir.stage("model", "new", lambda _: {"n": 2})
+    assert list((tmp_path / "stages").iterdir()) == [second.folder]

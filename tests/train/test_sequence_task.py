@@ -1,0 +1,103 @@
+import math
+import re
+
+import jax
+import numpy as np
+import optax
+import pytest
+
+from jplcont.data.ragged import Ragged
+from jplcont.data.splits import split_playlists
+from jplcont.eval.ranking import target_ranks, top_rows
+from jplcont.models.transformer import Transformer
+from jplcont.train.sequence_task import DAMPING, sequence_task
+from tests.support import assert_trees_close, mesh_of, random_split, small_config, stepped
+
+
+@pytest.mark.parametrize(
+    "kind, loss", [("sasrec", "sampled"), ("bert4rec", "sampled"), ("sasrec", "exact")]
+)
+def test_four_devices_train_as_one_does(kind, loss):
+    config, split = small_config(model__kind=kind, train__loss=loss), random_split(400, 900)
+    one, four = (stepped(sequence_task(config, split, mesh_of(count)), 4) for count in (1, 4))
+    assert_trees_close(one[1], four[1])
+    assert_trees_close(one[0]["table"], four[0]["table"], atol=1e-4)
+
+
+def test_the_sparse_step_matches_a_dense_one():
+    config, split = small_config(), random_split()
+    task = sequence_task(config, split, mesh_of(1))
+    before, batch = jax.device_get(task.first_state()), task.batches(0)
+    after, (loss,) = stepped(task, 1)
+    rows, shared = batch
+    targets = rows["targets"].ravel()
+
+    def dense_loss(table):
+        model, inputs = Transformer(config.model), table[rows["inputs"]]
+        outputs = model.apply(before["params"], inputs, rows["positions"], None, shared["seed"])
+        logits = outputs.reshape(len(targets), -1) @ table.T
+        noise = logits[:, shared["negatives"]] - shared["log_q"]
+        noise -= 1e9 * (targets[:, None] == shared["negatives"])
+        candidates = jax.numpy.column_stack([logits[np.arange(len(targets)), targets], noise])
+        return optax.softmax_cross_entropy_with_integer_labels(candidates, 0 * targets).mean()
+
+    expected_loss, gradient = jax.jit(jax.value_and_grad(dense_loss))(before["table"])
+    scale = np.sqrt(after["table_optimizer"] + DAMPING / len(targets) ** 2)[:, None]
+    expected = before["table"] - config.train.table_learning_rate * gradient / scale
+    assert loss == pytest.approx(float(expected_loss), rel=1e-5)
+    assert np.abs(after["table"] - before["table"]).max() > 1e-3
+    np.testing.assert_allclose(after["table"], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("loss", ["sampled", "exact"])
+def test_a_frozen_table_is_the_pretrained_one_after_training(loss):
+    config, split = small_config(table__frozen=True, train__loss=loss), random_split()
+    vectors = np.random.default_rng(0).normal(size=(50, 16)).astype("f4") / 4
+    task = sequence_task(config, split, mesh_of(1), vectors.__getitem__)
+    first, (state, _) = jax.device_get(task.first_state()), stepped(task, 3)
+    np.testing.assert_array_equal(state["table"][:50], vectors * np.float32(config.table.norm))
+    assert (state["params"]["params"]["positions"] != first["params"]["params"]["positions"]).any()
+
+
+@pytest.mark.parametrize(
+    "kind, loss", [("sasrec", "sampled"), ("bert4rec", "sampled"), ("sasrec", "exact")]
+)
+def test_it_learns_which_track_comes_next(kind, loss):
+    lists = [[(start + n) % 40 for n in range(5 + start % 7)] for start in range(200)]
+    config = small_config(model__kind=kind, train__loss=loss, model__dropout=0.0)
+    task = sequence_task(config, split_playlists(Ragged.from_lists(lists), 40), mesh_of(1))
+    assert task.validate(stepped(task, 300)[0]) > 0.6  # chance is 0.13
+
+
+def test_later_batches_compile_nothing():
+    task = sequence_task(small_config(), random_split(), mesh_of(4))
+    state = task.compiled_step(task.first_state(), task.placed_batch(0))[0]
+    task.validate(state)
+    with jax.no_tracing():
+        for step in range(1, 12):  # across an epoch's end
+            state, _ = task.compiled_step(state, task.placed_batch(step))
+        task.validate(state)
+    assert task.compiled_step._cache_size() == 1
+
+
+def largest_array(compiled):
+    """In elements, on any one device."""
+    shapes = re.findall(r"f32\[([\d,]+)\]", compiled.as_text())
+    return max(math.prod(map(int, shape.split(","))) for shape in shapes)
+
+
+@pytest.mark.parametrize("loss", ["sampled", "exact"])
+def test_no_device_ever_holds_more_than_its_share_of_the_table(loss):
+    rows, mesh = 1 << 17, mesh_of(4)
+    playlists = Ragged.from_lists([[*range(rows), 0, 0]])
+    task = sequence_task(small_config(train__loss=loss), split_playlists(playlists, rows), mesh)
+    step = task.compiled_step.lower(task.abstract_state, task.placed_batch(0)).compile()
+    table, share = task.abstract_state["table"], rows * 16 // 4
+    assert largest_array(step) == share
+    if loss == "sampled":  # nor a second copy of its share
+        assert step.memory_analysis().temp_size_in_bytes < 4 * share
+
+    queries, seen = np.zeros((16, 16), "f4"), (np.zeros(8, "i4"), np.zeros(8, "i4"))
+    ranks = target_ranks.lower(queries, table, seen, np.zeros(16, "i4"), rows, mesh)
+    top = top_rows.lower(queries, table, seen, 10, rows, mesh)
+    assert largest_array(ranks.compile()) == largest_array(top.compile()) == share
