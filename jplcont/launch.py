@@ -2,8 +2,10 @@
 
 import json
 import logging
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from jplcont.errors import InputError
 from jplcont.flags import help_page, parse
@@ -36,9 +38,22 @@ def _launch(arguments: Sequence[str]) -> None:
     log = logging.getLogger("jplcont")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
-    result = commands.carry_out(request)
+    with _only_results_on_stdout():
+        result = commands.carry_out(request)
     if cluster.leading():
         print(json.dumps(result) if request.json else display.as_text(result))
+
+
+@contextmanager
+def _only_results_on_stdout() -> Iterator[None]:
+    """Native libraries such as Gloo print there, which would spoil `--json`."""
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
 
 
 if __name__ == "__main__":

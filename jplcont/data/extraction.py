@@ -3,6 +3,7 @@
 import hashlib
 import os
 import signal
+import sys
 import threading
 import time
 import zlib
@@ -61,9 +62,10 @@ def extract(
         # A hash of the id splits the work the same way whatever the others have done so far.
         share = [job for job in jobs if zlib.crc32(job.track_id.encode()) % machines == machine]
         todo = [job for job in share if job.track_id not in entries]
+        done, pause = len(share) - len(todo), 0.5 if sys.stderr.isatty() else 20
         with (
             closing(_outcomes(todo, workers)) as outcomes,
-            tqdm(outcomes, "Spectrograms", len(share), initial=len(share) - len(todo)) as progress,
+            tqdm(outcomes, "spectrograms", len(share), initial=done, mininterval=pause) as progress,
         ):
             store.write_shards(folder, iter(progress))
         entries = _stored(folder, jobs)  # The last machine to finish sees everyone's shards.
