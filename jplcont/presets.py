@@ -49,7 +49,7 @@ def sized(config: Config, entries: int, hardware: Hardware) -> Config:
         return -(-rows // hardware.devices) * hardware.devices
 
     scale = (16 if large else 4) if roomy else 1
-    mixed = hardware.accelerated or (hardware.native_bfloat16 and width >= 128)
+    mixed = hardware.accelerated or hardware.native_bfloat16
     config = _filled(
         config,
         {

@@ -20,8 +20,11 @@ def _scores(queries: Array, shard: Array, seen: Seen, rows: int) -> Array:
     """[B, this shard's rows], with -inf for seen tracks and for the table's padding."""
     # Full precision: an accelerator's default would round close scores into ties.
     scores = jnp.einsum("bd,rd->br", queries, shard, precision="highest")
-    real = first_row(shard) + jnp.arange(len(shard)) < rows
-    scores = jnp.where(real, scores, -jnp.inf)
+    # Only the last columns can be padding, and masking those alone saves a pass over the rest.
+    start = max(rows - len(shard) * (jax.lax.axis_size(AXIS) - 1), 0)
+    real = first_row(shard) + jnp.arange(start, len(shard)) < rows
+    ceiling = jnp.where(real, jnp.inf, -jnp.inf)
+    scores = scores.at[:, start:].min(ceiling)
     return scores.at[seen[0], local_rows(shard, seen[1])].set(-jnp.inf, mode="drop")
 
 

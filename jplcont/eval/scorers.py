@@ -13,8 +13,7 @@ from jplcont.config import ModelConfig
 from jplcont.data.packing import last_windows
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries
-from jplcont.eval.ranking import Seen, target_ranks, top_rows
-from jplcont.mesh import placed, whole_on
+from jplcont.eval.ranking import target_ranks, top_rows
 from jplcont.models.table import table_from, take_rows
 from jplcont.models.transformer import Transformer
 
@@ -50,10 +49,7 @@ class DotScorer:
         self._encode, self._table, self._rows, self._mesh = encode, table, rows, mesh
         self._block = 128 if jax.default_backend() == "cpu" else 256
 
-    def _placed(self, arrays: Any) -> Any:
-        return placed(arrays, whole_on(self._mesh))
-
-    def _blocks(self, histories: Ragged) -> Iterator[tuple[np.ndarray, Any, Seen]]:
+    def _blocks(self, histories: Ragged) -> Iterator[tuple[np.ndarray, Any, Any]]:
         """Blocks of one shape; the last is filled up with empty histories."""
         count = len(histories)
         size = 1 if count == 1 else 16 if count <= 16 else self._block
@@ -65,7 +61,7 @@ class DotScorer:
             seen = np.full((2, capacity), -1, np.int32)
             seen[:, : len(block.values)] = block.owners(), block.values
             numbers = np.minimum(np.arange(start, start + size), count - 1)
-            yield numbers, self._encode(block, numbers), self._placed(tuple(seen))
+            yield numbers, self._encode(block, numbers), (seen[0], seen[1])
 
     def ranks(self, queries: Queries) -> np.ndarray:
         parts = (
@@ -73,7 +69,7 @@ class DotScorer:
                 vectors,
                 self._table,
                 seen,
-                self._placed(queries.targets[numbers]),
+                queries.targets[numbers],
                 self._rows,
                 self._mesh,
             )
@@ -117,7 +113,7 @@ def sequence_scorer(
     blanks = int(config.kind == "bert4rec")  # it predicts a masked slot after the history
 
     def encode(histories: Ragged, _: np.ndarray) -> Array:
-        windows = placed(last_windows(histories, config.length, blanks), whole_on(mesh))
+        windows = last_windows(histories, config.length, blanks)
         return _encoded(params, table, windows, model, mesh)
 
     return DotScorer(encode, table, rows, mesh)
@@ -126,8 +122,8 @@ def sequence_scorer(
 def vector_scorer(queries: np.ndarray, vectors: np.ndarray, mesh: Mesh) -> DotScorer:
     """Scores `vectors` against `queries[i]` for history `i`; a single query serves them all."""
 
-    def encode(_: Ragged, numbers: np.ndarray) -> Array:
-        return placed(queries[numbers % len(queries)].astype(np.float32), whole_on(mesh))
+    def encode(_: Ragged, numbers: np.ndarray) -> np.ndarray:
+        return queries[numbers % len(queries)].astype(np.float32)
 
     return DotScorer(encode, table_from(vectors, mesh), len(vectors), mesh)
 

@@ -10,11 +10,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from jplcont.data.store import DB_FLOOR, DB_STEP
+from jplcont.models.convolution import KERNEL, pooled_convolution
 from jplcont.models.layers import Dense, Dropout
 
 FrontEnd = Literal["cnn", "dilated_cnn", "features"]
 
-_KERNEL = 4
 _CHANNELS = (256, 256, 512, 512)
 _POOLS = (4, 2, 2, 2)
 _DILATIONS = {"cnn": (1, 1, 1, 1), "dilated_cnn": (1, 1, 2, 4)}
@@ -33,7 +33,7 @@ def receptive_field(front_end: FrontEnd) -> int:
     """
     frames = 1
     for pool, dilation in reversed(list(zip(_POOLS, _DILATIONS[front_end], strict=True))):
-        frames = frames * pool + (_KERNEL - 1) * dilation
+        frames = frames * pool + (KERNEL - 1) * dilation
     return frames
 
 
@@ -44,15 +44,13 @@ class Convolutions(nn.Module):
     @nn.compact
     def __call__(self, codes: Array, lengths: Array) -> Array:  # uint8 [B, T, 128], [B]
         x = (codes * DB_STEP + (DB_FLOOR - _TYPICAL_DB)) / _DB_SPREAD
-        for channels, pool, dilation in zip(_CHANNELS, _POOLS, self.dilations, strict=True):
-            reach = (_KERNEL - 1) * dilation
-            frames = (x.shape[1] - reach) // pool * pool
-            lengths = (lengths - reach) // pool
-            # A convolution as one matrix product, which has a mixed-precision kernel everywhere.
-            taps = [x[:, start : start + frames] for start in range(0, reach + 1, dilation)]
-            x = Dense(channels, self.precision, _HE)(jnp.concatenate(taps, -1))
-            # ReLU commutes with the maximum, and after it there is less to do.
-            x = nn.relu(x.reshape(len(x), -1, pool, channels).max(2))
+        for layer, dilation in enumerate(self.dilations):
+            channels, pool = _CHANNELS[layer], _POOLS[layer]
+            kernel = self.param(f"kernel_{layer}", _HE, (KERNEL, x.shape[-1], channels))
+            bias = self.param(f"bias_{layer}", nn.initializers.zeros, (channels,))
+            # The bias and ReLU commute with pooling, and after it there is less to do.
+            x = nn.relu(pooled_convolution(x, kernel, dilation, pool, self.precision) + bias)
+            lengths = (lengths - (KERNEL - 1) * dilation) // pool
 
         # A clip shorter than the receptive field keeps one frame, which hears silence after it.
         counts = jnp.maximum(lengths, 1)[:, None]

@@ -1,51 +1,12 @@
-"""Mixed-precision matrix products, and dropout that costs almost nothing."""
+"""A mixed-precision dense layer, and dropout that costs almost nothing."""
 
 import zlib
-from functools import partial
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-Pair = tuple[Array, Array]
-
-
-def _product(left: Array, right: Array) -> Array:
-    return jnp.matmul(left, right, preferred_element_type=jnp.float32)
-
-
-def _transposed(matrix: Array) -> Array:
-    # On a CPU a product with a transposed left operand misses the bfloat16 kernel and runs at half
-    # speed. The barrier keeps XLA from folding the transpose into the product.
-    return jax.lax.platform_dependent(
-        matrix, cpu=lambda m: jax.lax.optimization_barrier(m.T), default=jnp.transpose
-    )
-
-
-def _forward(precision: str, left: Array, right: Array) -> tuple[Array, Pair]:
-    operands = left.astype(precision), right.astype(precision)
-    return _product(*operands), operands
-
-
-def _backward(precision: str, operands: Pair, gradient: Array) -> Pair:
-    left, right = operands
-    gradient = gradient.astype(precision)
-    return _product(gradient, right.T), _product(_transposed(left), gradient)
-
-
-@partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _matmul(precision: str, left: Array, right: Array) -> Array:
-    return _forward(precision, left, right)[0]
-
-
-_matmul.defvjp(_forward, _backward)
-
-
-def matmul(left: Array, right: Array, precision: str) -> Array:
-    """[..., k] times [k, n] in float32, with operands rounded to `precision` in both passes."""
-    flat = _matmul(precision, left.reshape(-1, left.shape[-1]), right)
-    return flat.reshape(*left.shape[:-1], right.shape[-1])
+from jplcont.models.products import matmul
 
 
 class Dense(nn.Module):

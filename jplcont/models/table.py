@@ -45,6 +45,8 @@ def take_rows(table: Array, ids: Array, mesh: Mesh) -> Array:
     def take(shard: Array, ids: Array) -> Array:
         return jax.lax.psum(shard.at[local_rows(shard, ids)].get(mode="fill", fill_value=0), AXIS)
 
+    if mesh.size == 1:  # a sum over one device would still copy
+        return table.at[ids].get(mode="fill", fill_value=0, wrap_negative_indices=False)
     return take(table, ids)
 
 

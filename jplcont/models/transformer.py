@@ -3,6 +3,9 @@
 Shapes: B rows, L slots a row, T output slots a row, D the width.
 """
 
+from collections.abc import Sequence
+from functools import partial
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -10,6 +13,7 @@ from jax import Array
 
 from jplcont.config import ModelConfig
 from jplcont.models.layers import Dense, Dropout
+from jplcont.models.products import matmul
 
 _NORMAL = nn.initializers.normal(0.02)
 
@@ -20,22 +24,43 @@ def _at(x: Array, slots: Array | None) -> Array:
 
 
 class Attention(nn.Module):
+    """Multi-head attention. A key bias would cancel in the softmax, and a value bias is `out_bias`."""
+
     config: ModelConfig
     precision: str
 
     @nn.compact
     def __call__(self, asking: Array, x: Array, allowed: Array, seed: Array | None) -> Array:
         width, heads = self.config.width, self.config.heads
+        times = partial(matmul, precision=self.precision)
+        query, key, value, out = (  # [heads, D, D / heads]
+            self.param(name, _NORMAL, (heads, width, width // heads))
+            for name in ("query", "key", "value", "out")
+        )
+        query_bias = self.param("query_bias", nn.initializers.zeros, (heads, width // heads))
+        out_bias = self.param("out_bias", nn.initializers.zeros, (width,))
 
-        def projected(name: str, source: Array) -> Array:  # [B, heads, slots, D / heads]
-            flat = Dense(width, self.precision, name=name)(source)
-            return flat.reshape(*source.shape[:2], heads, -1).swapaxes(1, 2)
+        # The inputs themselves serve as keys and values, and the four projections move to the
+        # asking side. There they pair up, so one head needs half the usual arithmetic, and slots
+        # that ask nothing need none.
+        probes = jnp.stack(_paired([asking] * heads, query, key, self.precision), 2)
+        probes += (query_bias[:, None] * key).sum(-1)
+        scores = times(probes.reshape(len(x), -1, width), x, by_rows=True)  # [B, T * heads, L]
+        scores = scores * (width // heads) ** -0.5 + jnp.repeat(~allowed * -1e30, heads, 1)
+        weights = Dropout(self.config.dropout)(nn.softmax(scores), seed)
+        mixed = times(weights, x).reshape(probes.shape)
+        return sum(_paired(jnp.unstack(mixed, axis=2), value, out, self.precision), out_bias)
 
-        query, key, value = projected("query", asking), projected("key", x), projected("value", x)
-        scores = query @ key.swapaxes(2, 3) * (width // heads) ** -0.5
-        weights = nn.softmax(jnp.where(allowed[:, None], scores, -1e30))
-        mixed = Dropout(self.config.dropout)(weights, seed) @ value
-        return Dense(width, self.precision, name="out")(mixed.swapaxes(1, 2).reshape(asking.shape))
+
+def _paired(inputs: Sequence[Array], first: Array, second: Array, precision: str) -> list[Array]:
+    """Each head's `input @ first @ second.T`, in the order that takes less arithmetic."""
+    _, width, narrow = first.shape
+    times, rows = partial(matmul, precision=precision), inputs[0].size // width
+    merged = rows * width + width * narrow <= 2 * rows * narrow
+    return [
+        times(x, times(a, b, by_rows=True)) if merged else times(times(x, a), b, by_rows=True)
+        for x, a, b in zip(inputs, first, second, strict=True)
+    ]
 
 
 class Block(nn.Module):

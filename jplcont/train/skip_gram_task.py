@@ -16,6 +16,7 @@ from jplcont.config import Config, Word2VecConfig
 from jplcont.data.batches import SkipGramBatches
 from jplcont.data.ragged import Ragged
 from jplcont.mesh import own_rows, split_over
+from jplcont.models.products import matmul
 from jplcont.models.table import build_table, padded_rows, random_rows, take_rows
 from jplcont.train.sparse import sparse_adagrad
 from jplcont.train.task import State, Task
@@ -28,6 +29,7 @@ def skip_gram_loss(
     contexts: Array,  # [B, L + K, D]: of the same tracks, and then of the negatives
     positions: Array,  # [B, L]
     settings: Word2VecConfig,
+    precision: str = "float32",
 ) -> Array:
     """The summed loss that word2vec has in expectation over its random window sizes."""
     length = positions.shape[1]
@@ -38,7 +40,7 @@ def skip_gram_loss(
     pairs = nearness * (segments[:, :, None] == segments[:, None, :])  # [B, L, L]
     noise = pairs.sum(-1, keepdims=True) * (settings.negatives / settings.shared_negatives)
 
-    logits = jnp.einsum("bld,bmd->blm", centres, contexts)
+    logits = matmul(centres, contexts, precision, by_rows=True)
     pulled = pairs * jax.nn.softplus(-logits[..., :length])
     pushed = noise * jax.nn.softplus(logits[..., length:])
     return pulled.sum() + pushed.sum()
@@ -57,7 +59,7 @@ def skip_gram_task(config: Config, playlists: Ragged, rows: int, mesh: Mesh) -> 
         vectors = [take_rows(state["table"], some, mesh) for some in ids]
         vectors = jax.lax.with_sharding_constraint(vectors, split_over(mesh))
         loss, gradients = jax.value_and_grad(skip_gram_loss, (0, 1))(
-            *vectors, batch.rows["positions"], settings
+            *vectors, batch.rows["positions"], settings, config.train.precision
         )
         table, squares = sparse_adagrad(
             state["table"],

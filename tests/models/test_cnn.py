@@ -13,10 +13,11 @@ CODES = np.random.default_rng(0).integers(0, 256, (2, 400, 128), np.uint8)
 
 def plain_convolutions(params, codes, dilations):
     x = (codes * DB_STEP + DB_FLOOR + 20) / 20
-    for layer, pool, rate in zip(params["params"].values(), (4, 2, 2, 2), dilations, strict=True):
-        kernel, layout = layer["kernel"].reshape(4, x.shape[-1], -1), ("NWC", "WIO", "NWC")
+    weights, layout = params["params"], ("NWC", "WIO", "NWC")
+    for layer, (pool, rate) in enumerate(zip((4, 2, 2, 2), dilations, strict=True)):
+        kernel, bias = weights[f"kernel_{layer}"], weights[f"bias_{layer}"]
         x = jax.lax.conv_general_dilated(x, kernel, (1,), "VALID", None, (rate,), layout)
-        x = nn.max_pool(nn.relu(x + layer["bias"]), (pool,), (pool,))
+        x = nn.max_pool(nn.relu(x + bias), (pool,), (pool,))
     return jnp.concatenate([x.mean(1), x.max(1), jnp.sqrt(jnp.square(x).mean(1) + 1e-6)], -1)
 
 

@@ -3,7 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jplcont.models.layers import Dropout, matmul
+from jplcont.models.layers import Dropout
+from jplcont.models.products import matmul
 
 
 @pytest.mark.parametrize("precision, tolerance", [("float32", 1e-5), ("bfloat16", 0.1)])
