@@ -50,7 +50,7 @@ class Word2VecConfig:
     window: int = setting(5, "Farthest distance between a track and its context.", 1, 100)
     epochs: int = setting(AUTO, "Passes over the playlists.", 1)
     negatives: int = setting(5, "Weight of noise against each context track.", 1, 1000)
-    shared_negatives: int = setting(16, "jax: noise tracks drawn for each packed row.", 1, 1024)
+    shared_negatives: int = setting(8, "jax: noise tracks drawn for each packed row.", 1, 1024)
     ns_exponent: float = setting(0.75, "Noise is drawn by play count to this power.", -2, 2)
     learning_rate: float = setting(AUTO, "Adagrad's rate for jax, SGD's for gensim.", 1e-9)
     batch_size: int = setting(AUTO, "jax: packed rows in a step.", 1)

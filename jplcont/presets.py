@@ -40,7 +40,7 @@ def _filled(config: Config, values: Mapping[str, Any]) -> Config:
 
 def sized(config: Config, entries: int, hardware: Hardware) -> Config:
     """Fill in every setting left automatic, for playlists of `entries` tracks in all."""
-    large = entries > 20_000_000
+    small, large = entries < 200_000, entries > 20_000_000
     roomy = hardware.accelerated and entries > 1_000_000
     config = _filled(config, {"model.width": 400 if large else 128 if roomy else 64})
     width, sasrec = config.model.width, config.model.kind == "sasrec"
@@ -56,12 +56,12 @@ def sized(config: Config, entries: int, hardware: Hardware) -> Config:
             "split.protocol": "leave_one_out",
             "word2vec.epochs": 5 if large else 10,
             "word2vec.learning_rate": 0.025 if config.word2vec.trainer == "gensim" else 0.1,
-            "word2vec.batch_size": batch(32 * scale * scale // (4 if scale == 16 else 1)),
+            "word2vec.batch_size": batch(128 * scale if roomy else 16 if small else 64),
             "cnn.batch_size": batch(256 if roomy else 32),
             "model.heads": 1 if sasrec else 2,
             "model.hidden": width if sasrec else 256,
             "model.dropout": 0.1 if large else 0.2,
-            "train.batch_size": batch((32 if entries < 200_000 else 64) * scale),
+            "train.batch_size": batch((32 if small else 64) * scale),
             "train.negatives": 3000 if large or roomy else 1024,
             "train.learning_rate": 1e-3 if width > 128 else 3e-3,
             "train.table_learning_rate": 0.3 / width**0.5,

@@ -38,7 +38,9 @@ def sampled_softmax(
     return jax.nn.softplus(noise - positive).mean()
 
 
-def _log_sum_forward(precision: str, outputs: Array, vectors: Array, drawn: Any) -> tuple[Array, Any]:
+def _log_sum_forward(
+    precision: str, outputs: Array, vectors: Array, drawn: Any
+) -> tuple[Array, Any]:
     """logsumexp over the negatives, [T]. The [T, N] terms are made once and kept in `precision`."""
     targets, negatives, log_q = drawn
     rounded = vectors.astype(precision)

@@ -1,9 +1,9 @@
 """Skip-gram with negative sampling, as small matrix products over packed rows.
 
-The table holds every track's own vector, and after them every track's context vector.
 Shapes: B rows, L tracks a row, K negatives a row, D the width.
 """
 
+import math
 from typing import Any
 
 import jax
@@ -21,7 +21,8 @@ from jplcont.models.table import build_table, padded_rows, random_rows, take_row
 from jplcont.train.sparse import sparse_adagrad
 from jplcont.train.task import State, Task
 
-DAMPING = 1e-2
+_TABLES = ("table", "table_of_contexts")
+_DAMPING = 1e-2
 
 
 def skip_gram_loss(
@@ -41,35 +42,44 @@ def skip_gram_loss(
     noise = pairs.sum(-1, keepdims=True) * (settings.negatives / settings.shared_negatives)
 
     logits = matmul(centres, contexts, precision, by_rows=True)
-    pulled = pairs * jax.nn.softplus(-logits[..., :length])
-    pushed = noise * jax.nn.softplus(logits[..., length:])
-    return pulled.sum() + pushed.sum()
+    weights = jnp.concatenate([pairs, noise.repeat(settings.shared_negatives, -1)], -1)
+    signs = jnp.where(jnp.arange(logits.shape[-1]) < length, -1.0, 1.0)
+    return (weights * jax.nn.softplus(signs * logits)).sum()
 
 
 def skip_gram_task(config: Config, playlists: Ragged, rows: int, mesh: Mesh) -> Task:
     settings, width = config.word2vec, config.model.width
 
     def start() -> State:
-        table = jnp.zeros((padded_rows(2 * rows, mesh), width))
-        return {"table": table, "table_optimizer": jnp.zeros(len(table))}
+        table = jnp.zeros((padded_rows(rows, mesh), width))
+        squares = {f"{name}_optimizer": jnp.zeros(len(table)) for name in _TABLES}
+        return dict.fromkeys(_TABLES, table) | squares
 
-    def step(state: State, batch: Any) -> tuple[State, Array]:
-        tracks = batch.rows["tracks"]
-        ids = (tracks, rows + jnp.concatenate([tracks, batch.rows["negatives"]], 1))
-        vectors = [take_rows(state["table"], some, mesh) for some in ids]
+    # These operations are too small for a CPU to share among cores, but it runs two chains of them
+    # side by side.
+    parts = math.gcd(settings.batch_size, 2) if jax.default_backend() == "cpu" else 1
+    parts = parts if mesh.size == 1 else 1
+
+    def loss_and_lookups(state: State, batch: dict[str, Array]) -> tuple[Any, ...]:
+        ids = (batch["tracks"], jnp.concatenate([batch["tracks"], batch["negatives"]], 1))
+        vectors = [take_rows(state[n], some, mesh) for n, some in zip(_TABLES, ids, strict=True)]
         vectors = jax.lax.with_sharding_constraint(vectors, split_over(mesh))
         loss, gradients = jax.value_and_grad(skip_gram_loss, (0, 1))(
-            *vectors, batch.rows["positions"], settings, config.train.precision
+            *vectors, batch["positions"], settings, config.train.precision
         )
-        table, squares = sparse_adagrad(
-            state["table"],
-            state["table_optimizer"],
-            list(zip(ids, gradients, strict=True)),
-            settings.learning_rate / width**0.5,
-            DAMPING / width,
-            mesh,
-        )
-        return {"table": table, "table_optimizer": squares}, loss / tracks.size
+        return loss, *zip(ids, gradients, strict=True)
+
+    def step(state: State, batch: Any) -> tuple[State, Array]:
+        shares = [
+            {n: jnp.split(v, parts)[at] for n, v in batch.rows.items()} for at in range(parts)
+        ]
+        losses, *lookups = zip(*(loss_and_lookups(state, share) for share in shares), strict=True)
+        state, rate, damping = dict(state), settings.learning_rate / width**0.5, _DAMPING / width
+        for name, some in zip(_TABLES, lookups, strict=True):
+            state[name], state[f"{name}_optimizer"] = sparse_adagrad(
+                state[name], state[f"{name}_optimizer"], some, rate, damping, mesh
+            )
+        return state, sum(losses) / batch.rows["tracks"].size
 
     def first_rows(span: slice) -> np.ndarray:
         return random_rows(span, width, 0.5 / width, config.seed)
@@ -82,5 +92,5 @@ def skip_gram_task(config: Config, playlists: Ragged, rows: int, mesh: Mesh) -> 
         batches=SkipGramBatches(playlists, counts, config, own_rows(settings.batch_size)),
         start=start,
         step=step,
-        table=lambda: build_table(2 * rows, width, first_rows, mesh),
+        table=lambda: build_table(rows, width, first_rows, mesh),
     )

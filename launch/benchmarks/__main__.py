@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import operator
 import os
 import platform
+import statistics
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +13,7 @@ from pathlib import Path
 
 from launch.benchmarks.bench import Bench, Comparison
 from launch.benchmarks.comparisons import BENCHMARKS, ON_A_CPU
+from launch.benchmarks.stopwatch import Result
 
 _HEADER = ("Work", "System", "Result", "First is faster by", "Warm-up s", "Peak GB", "Note")
 
@@ -19,17 +22,24 @@ def _number(value: float | None) -> str:
     return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def _speed_up(first: Result, other: Result, measure: str) -> float | None:
+    if not (first.get(measure) and other.get(measure)):
+        return None
+    if measure != "rate":
+        return other[measure] / first[measure]
+    rounds = (result.get("rates", [result["rate"]]) for result in (first, other))
+    return statistics.median(map(operator.truediv, *rounds))  # each against its neighbour in time
+
+
 def table_rows(comparison: Comparison) -> Iterator[tuple[str, ...]]:
-    first = next(iter(comparison.systems.values())).get(comparison.measure)
+    first = next(iter(comparison.systems.values()))
     for place, (system, result) in enumerate(comparison.systems.items()):
-        figure, ratio = result.get(comparison.measure), ""
-        if place and first and figure:
-            ratio = f"{first / figure if comparison.measure == 'rate' else figure / first:.2f}x"
+        figure, ratio = result.get(comparison.measure), _speed_up(first, result, comparison.measure)
         yield (
             "" if place else comparison.work,
             system,
             f"{_number(figure)} {comparison.unit}" if figure else "",
-            ratio,
+            f"{ratio:.2f}x" if place and ratio else "",
             _number(result.get("warmup_seconds")),
             _number(result.get("peak_gb")),
             result.get("note", ""),

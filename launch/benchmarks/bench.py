@@ -1,8 +1,10 @@
 """Where benchmarks get their data, and how they start each system."""
 
 import json
+import os
 import subprocess
 import sys
+from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +16,7 @@ from jplcont.data.ragged import Ragged
 from jplcont.data.splits import split_playlists
 from jplcont.data.store import BANDS, CLIP_FRAMES, write_store
 from jplcont.data.synthetic import mpd_shaped
-from launch.benchmarks.stopwatch import Result
+from launch.benchmarks.stopwatch import TURNS, Result
 
 ROOT = Path(__file__).parents[2]
 
@@ -44,14 +46,14 @@ class Bench:
     playlists: Path | None
     clips: Path | None
 
-    def ours(self, name: str, **arguments: Any) -> Result:
-        return _outcome([sys.executable, "-m", "launch.benchmarks.ours", name], arguments)
+    def ours(self, name: str, **arguments: Any) -> list[str]:
+        return [sys.executable, "-m", "launch.benchmarks.ours", name, json.dumps(arguments)]
 
-    def peer(self, module: str, **settings: Any) -> Result:
-        if self.peers is None:
-            return {"note": "not run: no --peers"}
-        command = [self.peers, "-m", f"launch.benchmarks.peers.{module}"]
-        return _outcome(command, {"seconds": self.seconds} | settings)
+    def peer(self, module: str, **settings: Any) -> list[str]:
+        arguments = json.dumps({"seconds": self.seconds} | settings)
+        return (
+            [self.peers, "-m", f"launch.benchmarks.peers.{module}", arguments] if self.peers else []
+        )
 
     def generated(self, tracks: int) -> Data:
         """Playlists of MPD's shape in which every one of `tracks` is trained on."""
@@ -87,12 +89,28 @@ class Bench:
         return str(self.scratch / "store"), str(self.scratch / "clips.npy")
 
 
-def _outcome(command: list[str], arguments: dict[str, Any]) -> Result:
-    """Each system has the machine to itself, and a peak memory of its own."""
-    done = subprocess.run(
-        [*command, json.dumps(arguments)], cwd=ROOT, capture_output=True, text=True
-    )
-    if done.returncode:
-        print(done.stderr, file=sys.stderr)
-        return {"note": f"failed with status {done.returncode}", "failed": True}
-    return json.loads(done.stdout.splitlines()[-1])
+def side_by_side(commands: dict[str, list[str]]) -> dict[str, Result]:
+    """Each system in its own process, taking turns of a round with the machine to itself.
+
+    A shared machine's speed can halve from one minute to the next, and turns spread that evenly.
+    """
+    environment = os.environ | {TURNS: "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    results: dict[str, Result] = {name: {"note": "not run: no --peers"} for name in commands}
+    waiting = deque(name for name in commands if commands[name])
+    processes: dict[str, Any] = {}
+    while waiting:
+        name = waiting.popleft()
+        if name in processes:
+            print(file=processes[name].stdin, flush=True)
+        else:
+            processes[name] = subprocess.Popen(commands[name], cwd=ROOT, env=environment, **pipes)
+        for line in processes[name].stdout:
+            if line.strip() == TURNS:
+                waiting.append(name)
+                break
+        else:
+            status = processes[name].wait()
+            failure = {"note": f"failed with status {status}", "failed": True}
+            results[name] = failure if status else json.loads(line)
+    return results

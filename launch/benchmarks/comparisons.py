@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from jplcont.data.store import CLIP_FRAMES
 from jplcont.data.synthetic import MPD_TRACKS
-from launch.benchmarks.bench import Bench, Comparison
+from launch.benchmarks.bench import Bench, Comparison, side_by_side
 
 Benchmark = Callable[[Bench], Iterator[Comparison]]
 
@@ -15,31 +15,39 @@ _GPU_ROWS, _GPU_CLIPS = 1024, 256
 
 
 def sequence(bench: Bench) -> Iterator[Comparison]:
-    data, limit = bench.generated(200_000), bench.ours("matmul", seconds=bench.seconds)
+    data = bench.generated(200_000)
     for kind in "sasrec", "bert4rec":
         settings, shared = _PAPER_SIZE | {"model.kind": kind}, data.for_peer | {"kind": kind}
         ours = bench.ours("sequence", split=data.folder, settings=settings, seconds=bench.seconds)
-        systems = {
-            "ours": ours,
-            "tuned PyTorch": bench.peer("torch_sequence", **shared, recipe="tuned", batch_size=64),
-            "plain PyTorch": bench.peer("torch_sequence", **shared, recipe="plain"),
-            "RecTools": bench.peer("rectools_peer", **shared, task="train", width=400),
-        }
+        systems = side_by_side(
+            {
+                "ours": ours,
+                "matmul": bench.ours("matmul", seconds=bench.seconds),
+                "tuned PyTorch": bench.peer(
+                    "torch_sequence", **shared, recipe="tuned", batch_size=64
+                ),
+                "plain PyTorch": bench.peer("torch_sequence", **shared, recipe="plain"),
+                "RecTools": bench.peer("rectools_peer", **shared, task="train", width=400),
+            }
+        )
+        limit = systems.pop("matmul")
         yield Comparison(f"{kind} training, width 400, 200,000 tracks", "targets/s", systems)
-        systems = {"ours": {"rate": ours.get("operations")}, "float32 matmul": limit}
-        yield Comparison(f"{kind} training, arithmetic", "FLOP/s", systems)
+        systems = {"ours": systems["ours"].get("arithmetic", {}), "float32 matmul": limit}
+        yield Comparison(f"{kind} training, arithmetic", "GFLOP/s", systems)
 
 
 def table_size(bench: Bench) -> Iterator[Comparison]:
-    systems = {
-        f"{tracks:,} tracks": bench.ours(
-            "sequence",
-            split=bench.generated(tracks).folder,
-            settings=_PAPER_SIZE,
-            seconds=bench.seconds,
-        )
-        for tracks in (50_000, MPD_TRACKS)
-    }
+    systems = side_by_side(
+        {
+            f"{tracks:,} tracks": bench.ours(
+                "sequence",
+                split=bench.generated(tracks).folder,
+                settings=_PAPER_SIZE,
+                seconds=bench.seconds,
+            )
+            for tracks in (50_000, MPD_TRACKS)
+        }
+    )
     yield Comparison("sasrec training, width 400, by table size", "targets/s", systems)
 
 
@@ -47,34 +55,42 @@ def time_to_quality(bench: Bench) -> Iterator[Comparison]:
     data, goal, longest = bench.real, _ESASREC_ON_RADIO, 1200
     held_out = {"histories": f"{data.folder}/histories", "targets": f"{data.folder}/targets.npy"}
     peer = data.for_peer | held_out | {"width": 64, "ndcg": goal, "seconds": longest}
-    systems = {
-        "ours": bench.ours("quality", split=data.folder, goal=goal, seconds=longest),
-        "RecTools": bench.peer("rectools_peer", task="quality", **peer),
-    }
+    systems = side_by_side(
+        {
+            "ours": bench.ours("quality", split=data.folder, goal=goal, seconds=longest),
+            "RecTools": bench.peer("rectools_peer", task="quality", **peer),
+        }
+    )
     yield Comparison(f"Training to NDCG@10 {goal} on {data.name}", "s", systems, "seconds")
 
 
 def skip_gram(bench: Bench) -> Iterator[Comparison]:
     data, settings = bench.real, {"model.width": 400, "word2vec.epochs": 5}
-    systems = {
-        name: bench.ours(
-            "word2vec", split=data.folder, settings=settings | {"word2vec.trainer": how}
-        )
-        for name, how in (("ours", "jax"), ("gensim", "gensim"))
-    }
+    systems = side_by_side(
+        {
+            name: bench.ours(
+                "word2vec", split=data.folder, settings=settings | {"word2vec.trainer": how}
+            )
+            for name, how in (("ours", "jax"), ("gensim", "gensim"))
+        }
+    )
     yield Comparison(f"Skip-gram, width 400, window 5, on {data.name}", "tokens/s", systems)
 
 
 def cnn(bench: Bench) -> Iterator[Comparison]:
     store, clips = bench.spectrograms(512)
     for mode in "train", "predict":
-        systems = {
-            "ours": bench.ours(
-                "cnn", store=store, mode=mode, settings=_WHOLE_CLIPS, seconds=bench.seconds
-            ),
-            "PyTorch float32": bench.peer("torch_cnn", clips=clips, mode=mode),
-            "PyTorch bfloat16": bench.peer("torch_cnn", clips=clips, mode=mode, dtype="bfloat16"),
-        }
+        systems = side_by_side(
+            {
+                "ours": bench.ours(
+                    "cnn", store=store, mode=mode, settings=_WHOLE_CLIPS, seconds=bench.seconds
+                ),
+                "PyTorch float32": bench.peer("torch_cnn", clips=clips, mode=mode),
+                "PyTorch bfloat16": bench.peer(
+                    "torch_cnn", clips=clips, mode=mode, dtype="bfloat16"
+                ),
+            }
+        )
         yield Comparison(f"CNN on 30 s clips: {mode}", "clips/s", systems)
 
 
@@ -94,12 +110,16 @@ def mpd_json(bench: Bench) -> Iterator[Comparison]:
 
 def recommend(bench: Bench) -> Iterator[Comparison]:
     data = bench.real
-    systems = {
-        "ours": bench.ours("recommend", split=data.folder, width=64, k=100, seconds=bench.seconds),
-        "RecTools": bench.peer("rectools_peer", task="recommend", width=64, **data.for_peer),
-    }
-    # Its parts, put together by hand, are faster than the call that it documents.
-    systems["RecTools' parts"] = systems["RecTools"].pop("by_hand", systems["RecTools"])
+    systems = side_by_side(
+        {
+            "ours": bench.ours(
+                "recommend", split=data.folder, width=64, k=100, seconds=bench.seconds
+            ),
+            "RecTools": bench.peer("rectools_peer", task="recommend", width=64, **data.for_peer),
+            # Put together by hand, they are faster than the call that it documents.
+            "RecTools' parts": bench.peer("rectools_peer", task="rank", width=64, **data.for_peer),
+        }
+    )
     yield Comparison(f"Top 100 for all playlists of {data.name}", "playlists/s", systems)
     yield Comparison(f"Top 100 for one playlist of {data.name}", "ms", systems, "latency_ms")
 
@@ -116,27 +136,32 @@ def mpd_size(bench: Bench) -> Iterator[Comparison]:
 def accelerator(bench: Bench) -> Iterator[Comparison]:
     data, (store, clips) = bench.generated(MPD_TRACKS), bench.spectrograms(4096)
     timed = {"split": data.folder, "settings": _PAPER_SIZE, "seconds": bench.seconds}
-    systems = {
-        "ours": bench.ours("sequence", **timed),
-        "tuned PyTorch": bench.peer(
-            "torch_sequence", **data.for_peer, recipe="tuned", batch_size=_GPU_ROWS
-        ),
-        "plain PyTorch": bench.peer("torch_sequence", **data.for_peer, recipe="plain"),
-    }
+    systems = side_by_side(
+        {
+            "ours": bench.ours("sequence", **timed),
+            "tuned PyTorch": bench.peer(
+                "torch_sequence", **data.for_peer, recipe="tuned", batch_size=_GPU_ROWS
+            ),
+            "plain PyTorch": bench.peer("torch_sequence", **data.for_peer, recipe="plain"),
+        }
+    )
     yield Comparison("sasrec training, width 400, 2.26M tracks", "targets/s", systems)
 
     encoder = {"store": store, "settings": _WHOLE_CLIPS, "seconds": bench.seconds}
-    systems = {
-        "ours, from the store": bench.ours("cnn", mode="train", **encoder),
-        "ours, the step alone": bench.ours("cnn", mode="step", **encoder),
-        "PyTorch bfloat16": bench.peer(
-            "torch_cnn", clips=clips, dtype="bfloat16", batch_size=_GPU_CLIPS
-        ),
-    }
+    systems = side_by_side(
+        {
+            "ours, from the store": bench.ours("cnn", mode="train", **encoder),
+            "ours, the step alone": bench.ours("cnn", mode="step", **encoder),
+            "PyTorch bfloat16": bench.peer(
+                "torch_cnn", clips=clips, dtype="bfloat16", batch_size=_GPU_CLIPS
+            ),
+        }
+    )
     yield Comparison("CNN training on 30 s clips", "clips/s", systems)
-    yield Comparison("Skip-gram, width 400", "tokens/s", {"ours": bench.ours("skip_gram", **timed)})
-    top = bench.ours("ranking", **timed, k=500, queries=4096)
-    yield Comparison("Exact top 500 of 2.26M", "playlists/s", {"ours": top})
+    systems = side_by_side({"ours": bench.ours("skip_gram", **timed)})
+    yield Comparison("Skip-gram, width 400", "tokens/s", systems)
+    systems = side_by_side({"ours": bench.ours("ranking", **timed, k=500, queries=4096)})
+    yield Comparison("Exact top 500 of 2.26M", "playlists/s", systems)
 
 
 ON_A_CPU: list[Benchmark] = [

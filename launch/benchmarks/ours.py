@@ -17,9 +17,11 @@ from typing import Any
 
 from jplcont.allocator import keep_freed_memory
 
-keep_freed_memory()  # as the command line does, and before any thread starts
+if sys.argv[1:2] != ["recommend"]:  # the command line does this; the Python API does not
+    keep_freed_memory()
 
 import jax
+import jax.extend
 import numpy as np
 
 from jplcont.config import Config
@@ -73,32 +75,31 @@ def _trained(task: Task, state: State, steps: range) -> State:
 
 
 def matmul(seconds: float) -> Result:
-    """Float32 operations a second: the better of JAX's and NumPy's."""
+    """Billions of float32 operations a second, in large square products."""
     size = 2048 if jax.default_backend() == "cpu" else 8192
-    host = np.random.default_rng(0).random((size, size), np.float32)
-    matrix, product = jax.device_put(host), jax.jit(jax.numpy.matmul)
-    calls = {
-        "JAX": lambda: product(matrix, matrix).block_until_ready(),
-        "NumPy": lambda: host @ host,
-    }
-    results = [repeated(call, 2 * size**3, seconds / 3) | {"note": n} for n, call in calls.items()]
-    return max(results, key=lambda result: result["rate"])
+    matrix, product = jax.numpy.ones((size, size)), jax.jit(jax.numpy.matmul)
+    return repeated(lambda: product(matrix, matrix).block_until_ready(), 2 * size**3 / 1e9, seconds)
 
 
-def _operations_per_target(config: Config) -> float:
-    """In matrix products, forward and backward, counting only those that we compute."""
-    model = config.model
-    d, share = model.width, 1 if model.kind == "sasrec" else model.mask_share
-    keys_and_values, rest = 2 * d * d, 2 * d * d + 2 * d * model.hidden + 2 * model.length * d
-    per_slot = model.blocks * keys_and_values + (model.blocks - 1 + share) * rest
-    return 3 * 2 * (per_slot / share + config.train.negatives * d)
+def _operations(jaxpr: Any) -> int:
+    """In the matrix products that a traced function really computes."""
+    total = sum(map(_operations, jax.extend.core.subjaxprs(jaxpr)))
+    for equation in jaxpr.eqns:
+        if equation.primitive.name == "dot_general":
+            (axis,), _ = equation.params["dimension_numbers"][0]
+            total += 2 * equation.outvars[0].aval.size * equation.invars[0].aval.shape[axis]
+    return total
 
 
 def sequence(split: str, settings: Settings, seconds: float) -> Result:
     config = _config(settings)
-    result = _training_rate(sequence_task(config, Split.load(Path(split)), device_mesh()), seconds)
+    task = sequence_task(config, Split.load(Path(split)), device_mesh())
+    result = _training_rate(task, seconds)
+    traced = task.compiled_step.trace(task.abstract_state, task.placed_batch(0)).jaxpr
+    each = _operations(traced.jaxpr) / task.batches.targets_per_step / 1e9
+    arithmetic = {"rate": each * result["rate"], "rates": [each * one for one in result["rates"]]}
     note = f"{config.train.batch_size} rows, {config.train.precision}"
-    return result | {"operations": result["rate"] * _operations_per_target(config), "note": note}
+    return result | {"arithmetic": arithmetic, "note": note}
 
 
 def quality(split: str, goal: float, seconds: float) -> Result:

@@ -1,7 +1,9 @@
 """The clock and the memory gauge of every measurement, ours and the peers'."""
 
+import os
 import re
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +11,8 @@ from typing import Any
 
 Result = dict[str, Any]
 
-_ROUND_SECONDS = 0.5
+TURNS = "JPLCONT_BENCHMARK_TURNS"
+_ROUND_SECONDS = 1.0
 _MIN_TIMED_ROUNDS = 3
 
 
@@ -22,34 +25,39 @@ class Stopwatch:
 
     def __init__(self, seconds: float, wait: Callable[[], object], warmup_rounds: int = 2) -> None:
         self._seconds, self._wait, self._warmup_rounds = seconds, wait, warmup_rounds
-        self._work = 0
-        self._rates: list[float] = []
-        self._ends = [time.perf_counter()]
+        self._rounds: list[tuple[float, float]] = []  # work and seconds
+        self._work, self._began = 0.0, time.perf_counter()
 
-    def count(self, work: int) -> None:
+    def count(self, work: float) -> None:
         """Records one step that handled `work` targets, clips or playlists."""
         self._work += work
-        if time.perf_counter() - self._ends[-1] >= _ROUND_SECONDS:
+        if time.perf_counter() - self._began >= _ROUND_SECONDS:
             self._wait()
-            self._ends.append(time.perf_counter())
-            self._rates.append(self._work / (self._ends[-1] - self._ends[-2]))
-            self._work = 0
+            self._rounds.append((self._work, time.perf_counter() - self._began))
+            if len(self._rounds) >= self._warmup_rounds and not self.done:
+                _pass_the_turn()
+            self._work, self._began = 0, time.perf_counter()
 
     @property
     def done(self) -> bool:
-        return (
-            len(self._rates) >= self._warmup_rounds + _MIN_TIMED_ROUNDS
-            and self._ends[-1] - self._ends[self._warmup_rounds] >= self._seconds
-        )
+        timed = [seconds for _, seconds in self._rounds[self._warmup_rounds :]]
+        enough = len(timed) * _ROUND_SECONDS >= self._seconds or sum(timed) >= 2 * self._seconds
+        return enough and len(timed) >= _MIN_TIMED_ROUNDS
 
     def result(self) -> Result:
-        return {
-            "rate": statistics.median(self._rates[self._warmup_rounds :]),
-            "warmup_seconds": self._ends[self._warmup_rounds] - self._ends[0],
-        }
+        rates = [work / seconds for work, seconds in self._rounds[self._warmup_rounds :]]
+        warm_up = sum(seconds for _, seconds in self._rounds[: self._warmup_rounds])
+        return {"rate": statistics.median(rates), "rates": rates, "warmup_seconds": warm_up}
 
 
-def repeated(call: Callable[[], object], work: int, seconds: float) -> Result:
+def _pass_the_turn() -> None:
+    """Wait while the other systems of a comparison each do a round."""
+    if TURNS in os.environ:
+        print(TURNS, flush=True)
+        sys.stdin.readline()
+
+
+def repeated(call: Callable[[], object], work: float, seconds: float) -> Result:
     """The rate of a call that returns only when its `work` is done."""
     stopwatch = Stopwatch(seconds, lambda: None, warmup_rounds=1)
     while not stopwatch.done:

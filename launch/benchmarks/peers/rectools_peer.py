@@ -24,7 +24,7 @@ from launch.benchmarks.stopwatch import Result, repeated, seconds_of
 
 # RecTools gathers [batch_size, length, negatives, width], so at width 400 it cannot afford
 # thousands: 128 take 6.5 GB and seconds a step.
-_NEGATIVES = {"train": 128, "recommend": 1, "quality": 64}
+_NEGATIVES = {"train": 128, "recommend": 1, "rank": 1, "quality": 64}
 _TOP = 100
 _LATENCY_PLAYLISTS = 30
 _SCREENING_PLAYLISTS = 512
@@ -32,7 +32,7 @@ _SCREENING_PLAYLISTS = 512
 
 @dataclass(frozen=True)
 class Settings:
-    task: Literal["train", "recommend", "quality"]
+    task: Literal["train", "recommend", "rank", "quality"]
     playlists: str
     tracks: int
     width: int
@@ -124,15 +124,13 @@ def recommend(settings: Settings, playlists: Playlists) -> Result:
     singles = [playlists.take(one) for one in order[:_LATENCY_PLAYLISTS, None]]
     sample = playlists.take(order[:_SCREENING_PLAYLISTS])
 
-    def best_of(*routes: Callable[[Playlists], Callable[[], object]]) -> Result:
-        """A route prepares its input outside the clock, and returns the call to time."""
-        latency = min(statistics.median(seconds_of(of(one)) for one in singles) for of in routes)
-        fastest = min(routes, key=lambda route: seconds_of(route(sample)))
-        result = repeated(fastest(playlists), len(playlists), settings.seconds)
-        return result | {"latency_ms": 1e3 * latency}
-
-    by_hand = best_of(through_ranker(implicit=False), through_ranker(implicit=True))
-    return best_of(through_model) | {"by_hand": by_hand, "note": f"{_catalogue(model)} tracks"}
+    # A route prepares its input outside the clock, and returns the call to time.
+    by_hand = settings.task == "rank"
+    routes = [through_ranker(False), through_ranker(True)] if by_hand else [through_model]
+    fastest = min(routes, key=lambda route: seconds_of(route(sample)))
+    result = repeated(fastest(playlists), len(playlists), settings.seconds)
+    latency = min(statistics.median(seconds_of(of(one)) for one in singles) for of in routes)
+    return result | {"latency_ms": 1e3 * latency, "note": f"{_catalogue(model)} tracks"}
 
 
 def quality(settings: Settings, playlists: Playlists) -> Result:
@@ -166,7 +164,9 @@ def quality(settings: Settings, playlists: Playlists) -> Result:
 
 
 def measure(settings: Settings) -> Result:
-    task = {"train": train, "recommend": recommend, "quality": quality}[settings.task]
+    task = {"train": train, "recommend": recommend, "rank": recommend, "quality": quality}[
+        settings.task
+    ]
     settings = replace(settings, negatives=settings.negatives or _NEGATIVES[settings.task])
     return task(settings, Playlists.load(settings.playlists))
 
