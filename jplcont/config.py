@@ -75,16 +75,16 @@ class ModelConfig:
     heads: int = setting(AUTO, "Attention heads; 1 for SASRec, 2 for BERT4Rec.", 1)
     hidden: int = setting(AUTO, "Feed-forward size; the width for SASRec, 256 for BERT4Rec.", 1)
     length: int = setting(50, "Tracks that the model sees at once.", 2, 4096)
-    dropout: float = setting(AUTO, "Dropout rate.", 0, 0.95)
+    dropout: float = setting(AUTO, "Dropout rate; higher for small data.", 0, 0.95)
     mask_share: float = setting(0.2, "BERT4Rec: share of positions that are masked.", 0.01, 0.9)
 
 
 @dataclass(frozen=True)
 class TableConfig:
     init: Literal["scratch", "word2vec", "cnn", "dilated_cnn"] = setting(
-        "word2vec",
-        "Where track vectors start. cnn and dilated_cnn are word2vec with the rows of the "
-        "CNN's test tracks replaced by its predictions.",
+        AUTO,
+        "Where track vectors start: scratch, or word2vec if they are given or frozen. cnn and "
+        "dilated_cnn are word2vec with the rows of the CNN's test tracks replaced by its predictions.",
     )
     frozen: bool = setting(False, "Leave the track vectors as they start.")
     vectors: str | None = setting(None, "Your own vectors (word2vec text or binary, or npz).")

@@ -7,17 +7,17 @@ from typing import Any
 from jplcont.config import Config, flattened, overridden
 from jplcont.errors import InputError
 
-_PUBLISHED = {"model.dropout": 0.1, "train.learning_rate": 1e-3}
-
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     # The paper's sizes: meant for an accelerator.
-    "paper": _PUBLISHED
-    | {
-        "model.width": 400,
-        "train.negatives": 3000,
+    "paper": {
         "word2vec.trainer": "gensim",
         "cnn.crop_frames": 1292,
+        "model.width": 400,
+        "model.dropout": 0.1,
+        "table.init": "word2vec",
+        "train.negatives": 3000,
+        "train.learning_rate": 1e-3,
     },
 }
 
@@ -55,16 +55,17 @@ def sized(config: Config, entries: int, hardware: Hardware) -> Config:
         {
             "split.protocol": "leave_one_out",
             "word2vec.epochs": 5 if large else 10,
-            "word2vec.learning_rate": 0.025 if config.word2vec.trainer == "gensim" else 0.1,
+            "word2vec.learning_rate": 0.025 if config.word2vec.trainer == "gensim" else 0.05,
             "word2vec.batch_size": batch(128 * scale if roomy else 16 if small else 64),
             "cnn.batch_size": batch(256 if roomy else 32),
             "model.heads": 1 if sasrec else 2,
             "model.hidden": width if sasrec else 256,
-            "model.dropout": 0.1 if large else 0.2,
+            "model.dropout": 0.1 if entries > 1_000_000 else 0.4,
+            "table.init": "word2vec" if config.table.vectors or config.table.frozen else "scratch",
             "train.batch_size": batch((32 if small else 64) * scale),
             "train.negatives": 3000 if large or roomy else 1024,
             "train.learning_rate": 1e-3 if width > 128 else 3e-3,
-            "train.table_learning_rate": 0.3 / width**0.5,
+            "train.table_learning_rate": 0.5 / width**0.5,
             "train.precision": "bfloat16" if mixed else "float32",
         },
     )

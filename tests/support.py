@@ -19,6 +19,8 @@ SMALL = {
     "model.width": 16,
     "model.length": 8,
     "model.blocks": 1,
+    "model.dropout": 0.1,
+    "train.precision": "float32",
     "train.batch_size": 32,
     "train.negatives": 32,
     "train.learning_rate": 0.01,

@@ -24,7 +24,7 @@ def _at(x: Array, slots: Array | None) -> Array:
 
 
 class Attention(nn.Module):
-    """Multi-head attention. A key bias would cancel in the softmax, and a value bias is `out_bias`."""
+    """A key bias would cancel in the softmax, and a value bias adds nothing to `out_bias`."""
 
     config: ModelConfig
     precision: str

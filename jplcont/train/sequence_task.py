@@ -24,7 +24,7 @@ from jplcont.train.task import State, Task, adam
 
 Step = Callable[[State, Batch], tuple[State, Array]]
 _SCRATCH_DEVIATION = 0.02
-DAMPING = 1e-3
+DAMPING = 0.1  # of Adagrad, in units of one target's squared gradient
 
 
 def sequence_task(

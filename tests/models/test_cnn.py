@@ -56,3 +56,12 @@ def test_silence_and_a_single_frame_have_finite_gradients(encoder):
     silence, lengths = np.zeros_like(CODES), np.array([400, 1])
     gradient = jax.jit(jax.grad(lambda p: model.apply(p, silence, lengths).sum()))(params)
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradient))
+
+
+def test_bfloat16_stays_close_to_float32(encoder):
+    model, params = encoder
+    exact, rounded = (
+        jax.jit(model.clone(precision=precision).apply)(params, CODES, np.array([400, 400]))
+        for precision in ("float32", "bfloat16")
+    )
+    assert 0 < np.linalg.norm(rounded - exact) < 0.03 * np.linalg.norm(exact)

@@ -7,17 +7,31 @@ from jplcont.models.layers import Dropout
 from jplcont.models.products import matmul
 
 
-@pytest.mark.parametrize("precision, tolerance", [("float32", 1e-5), ("bfloat16", 0.1)])
-def test_matmul_and_its_gradients_match_the_plain_product(precision, tolerance):
+@pytest.mark.parametrize("precision, tolerance", [("float32", 1e-4), ("bfloat16", 0.3)])
+@pytest.mark.parametrize(
+    "left, right, by_rows",
+    [
+        ((2, 50, 70), (70, 33), False),
+        ((100, 70), (33, 70), True),
+        ((4, 20, 70), (4, 70, 33), False),
+        ((4, 20, 70), (4, 33, 70), True),
+        ((1, 1, 7), (1, 1, 7), True),
+    ],
+)
+def test_matmul_and_its_gradients_match_the_plain_product(
+    precision, tolerance, left, right, by_rows
+):
     rng = np.random.default_rng(0)
-    left, right, weights = (rng.normal(size=s).astype("f4") for s in [(2, 5, 7), (7, 3), (2, 5, 3)])
+    operands = rng.normal(size=left).astype("f4"), rng.normal(size=right).astype("f4")
 
     def outcome(product):
-        value, backward = jax.vjp(product, left, right)
-        return value, *backward(weights)
+        value, backward = jax.vjp(product, *operands)
+        return value, *backward(jnp.cos(jnp.arange(value.size)).reshape(value.shape))
 
-    ours = outcome(lambda a, b: matmul(a, b, precision))
-    for found, expected in zip(ours, outcome(jnp.matmul), strict=True):
+    ours = jax.jit(lambda: outcome(lambda a, b: matmul(a, b, precision, by_rows)))()
+    for found, expected in zip(
+        ours, outcome(lambda a, b: a @ (b.mT if by_rows else b)), strict=True
+    ):
         assert found.dtype == np.float32
         np.testing.assert_allclose(found, expected, atol=tolerance)
 

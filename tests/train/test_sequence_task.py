@@ -101,3 +101,16 @@ def test_no_device_ever_holds_more_than_its_share_of_the_table(loss):
     ranks = target_ranks.lower(queries, table, seen, np.zeros(16, "i4"), rows, mesh)
     top = top_rows.lower(queries, table, seen, 10, rows, mesh)
     assert largest_array(ranks.compile()) == largest_array(top.compile()) == share
+
+
+@pytest.mark.parametrize(
+    "devices, kind, loss",
+    [(1, "sasrec", "sampled"), (4, "bert4rec", "sampled"), (4, "sasrec", "exact")],
+)
+def test_bfloat16_follows_float32(devices, kind, loss):
+    def losses(precision):
+        config = small_config(model__kind=kind, train__loss=loss, train__precision=precision)
+        return stepped(sequence_task(config, random_split(), mesh_of(devices)), 10)[1]
+
+    rounded, exact = losses("bfloat16"), losses("float32")
+    assert rounded != exact and rounded == pytest.approx(exact, rel=0.01)
