@@ -84,7 +84,7 @@ class TableConfig:
     init: Literal["scratch", "word2vec", "cnn", "dilated_cnn"] = setting(
         AUTO,
         "Where track vectors start: scratch, or word2vec if they are given or frozen. cnn and "
-        "dilated_cnn are word2vec with the rows of the CNN's test tracks replaced by its predictions.",
+        "dilated_cnn are word2vec with the CNN's predictions for its test tracks.",
     )
     frozen: bool = setting(False, "Leave the track vectors as they start.")
     vectors: str | None = setting(None, "Your own vectors (word2vec text or binary, or npz).")

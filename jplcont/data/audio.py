@@ -65,6 +65,8 @@ def open_audio(path: Path) -> Iterator[tuple[InputContainer, AudioStream]]:
     """A file's container and first audio stream. Failures in the block become InputErrors."""
     import av
 
+    # Before version 19, a tag that is not UTF-8 fails the whole file unless this is given.
+    lenient: Any = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
         if not path.is_file():  # Opening a pipe would wait for ever.
             raise ValueError("no such file")
@@ -72,7 +74,7 @@ def open_audio(path: Path) -> Iterator[tuple[InputContainer, AudioStream]]:
             raise ValueError("the file is empty")
         with (
             path.open("rb") as file,  # Given a name, FFmpeg would read it as a URL.
-            av.open(file, "r", container_options=_LOCAL_AUDIO_ONLY, metadata_errors="replace") as c,
+            av.open(file, "r", container_options=_LOCAL_AUDIO_ONLY, **lenient) as c,
         ):
             if not c.streams.audio or c.streams.audio[0].codec_context is None:
                 raise ValueError("it has no audio stream that can be decoded")

@@ -160,3 +160,12 @@ def test_a_name_is_never_read_as_a_url(tmp_path, monkeypatch):
     shutil.copy(INPUTS / "cbr.mp3", "other.mp3")
     shutil.copy(INPUTS / "one_second.mp3", "concat:other.mp3")
     assert len(decode(Path("concat:other.mp3"))) == SAMPLE_RATE
+
+
+def test_a_tag_that_is_not_utf8_does_not_cost_the_file(tmp_path):
+    path = tmp_path / "a.flac"
+    with soundfile.SoundFile(path, "w", SAMPLE_RATE, 1) as file:
+        file.title = "Zoe?"
+        file.write(np.zeros(SAMPLE_RATE))
+    path.write_bytes(path.read_bytes().replace(b"Zoe?", b"Zo\xe9\xff"))
+    assert len(decode(path)) == SAMPLE_RATE
