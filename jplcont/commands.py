@@ -5,19 +5,23 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from jplcont import cluster
+from jplcont.config import Columns
 from jplcont.data.demo_corpus import write_demo_corpus
 from jplcont.data.readers import read_playlists
-from jplcont.errors import InputError
+from jplcont.errors import InputError, UnknownTracksWarning
 from jplcont.experiment.inputs import Inputs
-from jplcont.experiment.settings import Settings
+from jplcont.experiment.settings import Settings, check_trained_with
 from jplcont.flags import Request
 from jplcont.presets import configured
 from jplcont.workdir import MODEL, Summary, Workdir
+
+if TYPE_CHECKING:
+    from jplcont.recommend import Recommender
 
 Result = dict[str, Any]
 
@@ -52,24 +56,33 @@ def _stages(request: Request, workdir: Workdir) -> Result:
     from jplcont.experiment.stages import Experiment
 
     experiment = Experiment(workdir, inputs, command)
-    if command == "table":
-        result = experiment.table()
-        workdir.write_json("table.json", result)
-        return result
+    if command not in ("run", "table"):
+        fit = {
+            "word2vec": experiment.word2vec,
+            "cnn": experiment.cnn,
+            "train": experiment.recommender,
+        }
+        return fit[command]().summary | {"fits": experiment.fits.summaries}
     if command == "run":
         experiment.recommender()
-        result = {"inputs": inputs.summary, "fits": experiment.fits} | experiment.scores()
-        workdir.write_json("results.json", result)
-        return result
-    fit = {"word2vec": experiment.word2vec, "cnn": experiment.cnn, "train": experiment.recommender}
-    return fit[command]().summary | {"fits": experiment.fits}
+    scores = experiment.table() if command == "table" else experiment.scores()
+    result = {"inputs": inputs.summary, "fits": experiment.fits.summaries} | scores
+    workdir.write_json("table.json" if command == "table" else "results.json", result)
+    return result
 
 
 def _evaluate(request: Request, workdir: Workdir) -> Result:
-    from jplcont.experiment.evaluation import check_settings, evaluated
+    from jplcont.bundle import Bundle
+    from jplcont.experiment.evaluation import evaluated
 
-    check_settings(workdir, request.preset, request.overrides)
-    result = evaluated(workdir, MODEL, request.overrides.get("eval.queries"))
+    check_trained_with(
+        Bundle.load(workdir.model().folder).config, request.preset, request.overrides
+    )
+    settings = Settings.of(request.command, None, request.overrides, workdir.settings)
+    for name, fingerprint in settings.fingerprints.items():
+        if fingerprint != workdir.settings["fingerprints"].get(name):
+            raise InputError(f"--{name} has changed since it was read; `run` reads it again")
+    result = evaluated(workdir, MODEL, settings.config.eval.queries)
     workdir.write_json("results.json", result)
     return result
 
@@ -101,28 +114,31 @@ def _demo(request: Request, workdir: Workdir) -> Result:
     overrides = _DEMO_SETTINGS | paths | request.overrides
     result = _stages(replace(request, command="run", overrides=overrides), workdir)
     seed = read_playlists(paths["playlists"]).to_lists()[0][:5]
-    return {"generated": True} | result | _continued(workdir.path, [seed], request.k)
+    return {"generated": True} | result | _continued(_loaded(workdir.path), [seed], request.k)
 
 
 def _recommend(request: Request) -> Result:
-    if other := [name for name in request.overrides if not name.startswith(("playlists", "col"))]:
-        raise InputError(f"--{other[0]} does not apply to recommend, which uses the trained model")
-    config, seeds = configured("default", request.overrides), [request.track_ids]
-    if config.playlists:
-        if request.track_ids:
-            raise InputError("give recommend either track ids or --playlists, not both")
-        seeds = read_playlists(config.playlists, vars(config.columns)).to_lists()
     assert request.workdir
-    return _continued(Path(request.workdir), seeds, request.k)
+    model, given = _loaded(Path(request.workdir)), dict(request.overrides)
+    seeds = [request.track_ids]
+    if "playlists" in given and not request.track_ids:
+        columns = {name: given.pop(f"columns.{name}", "") for name in vars(Columns())}
+        seeds = read_playlists(given.pop("playlists"), columns).to_lists()
+    check_trained_with(model.config, request.preset, given)
+    return _continued(model, seeds, request.k)
 
 
-def _continued(workdir: Path, seeds: Sequence[list[str]], k: int) -> Result:
-    from jplcont.recommend import Recommender, UnknownTracksWarning
+def _loaded(workdir: Path) -> "Recommender":
+    from jplcont.recommend import Recommender
     from jplcont.runtime import cache_compilations
 
     cache_compilations()
+    return Recommender.load(workdir)
+
+
+def _continued(model: "Recommender", seeds: Sequence[list[str]], k: int) -> Result:
     with warnings.catch_warnings(action="ignore", category=UnknownTracksWarning):  # shown below
-        answers = Recommender.load(workdir).recommend_batch(seeds, k)
+        answers = model.recommend_batch(seeds, k)
     return {
         "continuations": [
             {

@@ -104,7 +104,7 @@ class TrainConfig:
     epochs: int = setting(200, "Most passes over the playlists.", 1)
     patience: int = setting(5, "Stop after this many validations without a gain.", 1)
     validate_every: int = setting(AUTO, "Steps between validations; about an epoch.", 1)
-    steps: int | None = setting(None, "Train exactly this many steps, with no early stop.", 1)
+    steps: int | None = setting(None, "Train the recommender for exactly this many steps.", 1)
     max_minutes: float | None = setting(None, "Time limit on all the fitting of a command.", 1e-3)
     precision: Literal["float32", "bfloat16"] = setting(
         AUTO, "Operands of training's matrix products; sums are always float32."

@@ -13,11 +13,11 @@ import numpy as np
 
 from jplcont.bundle import DESCRIPTION, Bundle
 from jplcont.data.ragged import Ragged
-from jplcont.errors import InputError
+from jplcont.errors import InputError, UnknownTracksWarning
 from jplcont.eval.scorers import sequence_scorer
 from jplcont.mesh import device_mesh, placed, whole_on
 from jplcont.models.table import table_from
-from jplcont.workdir import MODEL, Workdir
+from jplcont.workdir import Workdir
 
 
 class Recommendation(msgspec.Struct, frozen=True, gc=False):
@@ -34,13 +34,9 @@ class Recommendations(list[Recommendation]):
     popular = False  # no seed track was known, so these are the most played, scored by their share
 
 
-class UnknownTracksWarning(UserWarning):
-    pass
-
-
 class Recommender:
     def __init__(self, bundle: Bundle) -> None:
-        self._bundle = bundle
+        self._bundle, self.config = bundle, bundle.config
         mesh = device_mesh(jax.local_devices())
         params, table = placed(bundle.params, whole_on(mesh)), table_from(bundle.table, mesh)
         self._scorer = sequence_scorer(bundle.config.model, params, table, len(bundle.table), mesh)
@@ -50,10 +46,7 @@ class Recommender:
         """From a workdir, or from a copy of its model folder."""
         if (Path(workdir) / DESCRIPTION).is_file():
             return cls(Bundle.load(Path(workdir)))
-        stage = Workdir(workdir).finished(MODEL)
-        if stage is None:
-            raise InputError(f"{workdir} holds no trained model; `run` or `train` makes one")
-        return cls(Bundle.load(stage.folder))
+        return cls(Bundle.load(Workdir(workdir).model().folder))
 
     def recommend(self, playlist: Iterable[str], k: int = 10) -> Recommendations:
         """The `k` best tracks to follow these ids, and never one of them."""

@@ -116,6 +116,12 @@ class Workdir:
         folder = self.path / "stages" / Path(entry["folder"]).name
         return Stage(folder, entry["summary"]) if folder.is_dir() else None
 
+    def model(self, slot: str = MODEL) -> Stage:
+        stage = self.finished(slot)
+        if stage is None:
+            raise InputError(f"{self.path} holds no trained model; `run` or `train` makes one")
+        return stage
+
     def build(
         self, slot: str, recipe: Any, fill: Callable[[Path], Summary], *, together: bool = False
     ) -> Stage:

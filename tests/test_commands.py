@@ -96,6 +96,17 @@ def test_stages_one_by_one_need_only_the_workdir(corpus, tmp_path, trained):
     assert launch("evaluate", workdir)["systems"] == trained[1]["systems"]
 
 
+def test_an_edited_file_is_never_answered_from_the_old_one(tmp_path, capsys):
+    path, workdir = tmp_path / "lists.txt", tmp_path / "workdir"
+    flags = f"--playlists={path}", "--train.steps=1", *SMALL_FLAGS
+    path.write_text("a b c d\nb c d a\n")
+    launch("run", workdir, *flags)
+    path.write_text("a b c d\nx c d a\n")
+    assert main(["evaluate", f"--workdir={workdir}", *flags]) == 2
+    assert "--playlists has changed" in capsys.readouterr().err
+    assert launch("run", workdir, *flags)["candidates"] == 4
+
+
 def test_random_playlists_score_at_chance(tmp_path):
     lines = (" ".join(map(str, one)) for one in random_lists(3000, 200))
     (tmp_path / "random.txt").write_text("\n".join(lines))

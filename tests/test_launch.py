@@ -66,7 +66,6 @@ def snapshot(folder):
         ("run --flagfile=gone", "gone"),
         ("run good.txt", "unexpected argument"),
         ("trian", "did you mean train?"),
-        ("recommend --model.width=8", "does not apply"),
     ],
 )
 @pytest.mark.parametrize("used", [False, True])

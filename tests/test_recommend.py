@@ -5,7 +5,8 @@ import pytest
 from jplcont import InputError, Recommender, read_playlists
 from jplcont.data.readers import read_tracks
 from jplcont.display import as_text
-from tests.support import launch
+from jplcont.launch import main
+from tests.support import launch, run_flags
 
 
 @pytest.fixture(scope="module")
@@ -78,5 +79,9 @@ def test_the_command_gives_the_same_answers(model, lists, trained, corpus):
     best = model.recommend(lists[0], 3)
     assert [one["track_id"] for one in result["continuations"][0]["recommendations"]] == ids(best)
     assert all(word in as_text(result) for word in (best[0].title, best[0].artist, "nobody"))
+    assert (
+        launch("recommend", trained[0], *lists[0], "nobody", "--k=3", *run_flags(corpus)) == result
+    )
+    assert main(["recommend", f"--workdir={trained[0]}", "--model.width=8"]) == 2
     from_file = launch("recommend", trained[0], f"--playlists={corpus / 'playlists.txt'}")
     assert [one["seed"] for one in from_file["continuations"]] == lists

@@ -1,17 +1,19 @@
 """How `--train.max_minutes` is shared among the fits of one command."""
 
-_WEIGHTS = {"word2vec": 15.0, "cnn": 35.0, "recommender": 50.0}
+_WEIGHTS = {"word2vec": 15.0, "cnn": 35.0, "train": 50.0}
 _LEAST_SECONDS = 1e-3  # one step
 
 
 class Budget:
     """Each kind of fit has a weight, shared among its fits. What one leaves goes to the rest.
 
-    >>> budget = Budget(1, word2vec=1, cnn=1, recommender=2)
+    >>> budget = Budget(1, word2vec=1, cnn=1, train=2)
     >>> budget.allowance("word2vec")
     9.0
-    >>> budget.spend("word2vec", 5), budget.spend("cnn", 15), budget.allowance("recommender")
-    (None, None, 20.0)
+    >>> budget.spend("word2vec", 5)
+    >>> budget.spend("cnn", 15)
+    >>> budget.allowance("train")
+    20.0
     """
 
     def __init__(self, minutes: float | None, **fits: int) -> None:

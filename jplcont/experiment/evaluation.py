@@ -1,48 +1,25 @@
 """Test scores of a stored model, beside popularity."""
 
 import logging
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from jplcont.bundle import Bundle
-from jplcont.config import flattened
 from jplcont.data.splits import Split
 from jplcont.errors import InputError
 from jplcont.eval.metrics import summarise
 from jplcont.eval.scorers import popularity_scorer, sequence_scorer
 from jplcont.mesh import device_mesh, placed, whole_on
 from jplcont.models.table import table_from
-from jplcont.presets import PRESETS
 from jplcont.runtime import cache_compilations
-from jplcont.workdir import MODEL, Stage, Summary, Workdir
+from jplcont.workdir import Summary, Workdir
 
 _log = logging.getLogger(__name__)
 
 
-def _trained(workdir: Workdir, slot: str) -> Stage:
-    model = workdir.finished(slot)
-    if model is None:
-        raise InputError(f"{workdir.path} holds no trained model; `run` or `train` makes one")
-    return model
-
-
-def check_settings(workdir: Workdir, preset: str | None, given: Mapping[str, Any]) -> None:
-    """Refuse to score the stored model under the name of another."""
-    trained = flattened(Bundle.load(_trained(workdir, MODEL).folder).config)
-    for name, value in {**PRESETS[preset or "default"], **given}.items():
-        same = trained[name] in (value, str(Path(str(value)).expanduser().absolute()))
-        if not same and not name.startswith(("eval.", "cluster.")):
-            raise InputError(
-                f"the model was trained with --{name}={trained[name]}, not {value}; "
-                "`run` or `train` makes a new one"
-            )
-
-
 def evaluated(workdir: Workdir, slot: str, limit: int | None) -> Summary:
-    model = _trained(workdir, slot)
+    model = workdir.model(slot)
     split = workdir.finished(model.summary["split_slot"])
     inputs = workdir.finished("inputs")
     current = split and inputs and split.summary["playlists"] == inputs.summary["digest"]

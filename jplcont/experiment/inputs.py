@@ -44,6 +44,7 @@ class Inputs:
         else:
             self.playlists, self.summary = self._read()
         self.vectors = self._given_vectors() if vectors else None
+        self.vector_digest: str | None = None  # known once they are stored
         self._audio = self._matched_audio() if self.config.audio else None
 
     @property
@@ -157,13 +158,16 @@ class Inputs:
             assert self.vectors
             np.save(folder / "places.npy", self.vectors[0])
             np.save(folder / "vectors.npy", self.vectors[1])
-            return {}
+            checksum = hashlib.sha256(self.vectors[0].data)
+            checksum.update(np.ascontiguousarray(self.vectors[1]).data)
+            return {"digest": checksum.hexdigest()[:16]}
 
         self._workdir.claim()
         self._folder = self._workdir.stage("inputs", self.recipe, fill_inputs).folder
         self._features = None
         if self.vectors:
-            self._workdir.stage("vectors", self._vector_recipe, fill_vectors)
+            stored = self._workdir.stage("vectors", self._vector_recipe, fill_vectors)
+            self.vector_digest = stored.summary["digest"]
             self.vectors = self._given_vectors()  # memory-mapped from now on
         self._workdir.remember(self._settings.lasting())
         self._workdir.write_json("config.json", flattened(self.config))

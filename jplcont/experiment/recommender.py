@@ -29,11 +29,15 @@ class Predicted:
     tested: np.ndarray  # whether it is in the CNN's test set
 
 
-def with_test_rows(vectors: np.ndarray, predicted: Predicted) -> Callable[[slice], np.ndarray]:
+def with_test_rows(
+    vectors: np.ndarray, predicted: Predicted | None
+) -> Callable[[slice], np.ndarray]:
     """Rows of `vectors`, but predictions for the CNN's whole test set.
 
     Replacing only the rows of targets would reveal them.
     """
+    if predicted is None:
+        return vectors.__getitem__
     replaced = np.flatnonzero(predicted.tested & (predicted.rows >= 0))
     source = np.full(len(vectors), -1)
     source[predicted.rows[replaced]] = replaced

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from jplcont.config import Config
+from jplcont.config import Config, flattened
 from jplcont.errors import InputError
-from jplcont.presets import configured
+from jplcont.presets import PRESETS, configured
 from jplcont.workdir import digest
 
 _FILES = ("playlists", "tracks", "features", "table.vectors")
@@ -55,7 +55,7 @@ class Settings:
         rereads = command in ("run", "table", "prepare")
         fingerprints = {}
         for name in overrides.keys() & {*_FILES, "audio"}:
-            path = Path(overrides[name]).expanduser().absolute()
+            path = _absolute(overrides[name])
             if name in given and not path.exists():
                 raise InputError(f"--{name}={overrides[name]}: no such file or folder")
             overrides[name] = str(path)
@@ -75,6 +75,23 @@ class Settings:
         """What later commands may continue from."""
         kept = {n: v for n, v in self.overrides.items() if not n.startswith(_FOR_ONE_COMMAND)}
         return {"preset": self.preset, "overrides": kept, "fingerprints": self.fingerprints}
+
+
+def check_trained_with(trained: Config, preset: str | None, given: Mapping[str, Any]) -> None:
+    """Refuse to present a stored model under the flags of another."""
+    actual = flattened(trained)
+    for name, value in {**PRESETS[preset or "default"], **given}.items():
+        if name in (*_FILES, "audio"):
+            value = str(_absolute(value))
+        if actual[name] != value and not name.startswith(_FOR_ONE_COMMAND):
+            raise InputError(
+                f"the model was trained with --{name}={actual[name]}, not {value}; "
+                "`run` or `train` makes a new one"
+            )
+
+
+def _absolute(path: str) -> Path:
+    return Path(path).expanduser().absolute()
 
 
 def _fingerprint(path: Path) -> str:

@@ -2,8 +2,6 @@
 
 import hashlib
 import logging
-import math
-from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -16,11 +14,11 @@ from jplcont.data.splits import Side, Split, rows_of, split_playlists
 from jplcont.experiment.budget import Budget
 from jplcont.experiment.content_vectors import PREDICTED, Clips, learn_content
 from jplcont.experiment.evaluation import evaluated
+from jplcont.experiment.fits import Fits, Plan
 from jplcont.experiment.fitting import Fitting
 from jplcont.experiment.inputs import Inputs
 from jplcont.experiment.recommender import Predicted, learn_recommender, with_test_rows
 from jplcont.experiment.track_vectors import VECTORS, copy_vectors, learn_vectors
-from jplcont.mesh import device_mesh
 from jplcont.models.cnn import FrontEnd
 from jplcont.presets import sized
 from jplcont.runtime import cache_compilations, hardware
@@ -29,9 +27,6 @@ from jplcont.workdir import MODEL, Stage, Summary, Workdir
 _log = logging.getLogger(__name__)
 
 _KINDS = ("sasrec", "bert4rec")
-# These decide only where a fit stops, so its checkpoints stay good when they change.
-_STOPS = (".epochs", ".steps", ".patience")
-_NO_EFFECT = ("train.max_minutes", "train.profile", "table.vectors", "cnn.dilated")
 
 
 class Experiment:
@@ -47,11 +42,8 @@ class Experiment:
         cnns = int(inputs.has_content and command != "word2vec")
         cnns += bool(self._cells and config.audio)
         pretrained = cnns or self._cells or command == "word2vec" or config.table.init != "scratch"
-        self._budget = Budget(
-            config.train.max_minutes, word2vec=bool(pretrained), cnn=cnns, recommender=recommenders
-        )
-        self._fitted: dict[str, Stage] = {}
-        self.fits: dict[str, Summary] = {}
+        counts = {"word2vec": int(bool(pretrained)), "cnn": cnns, "train": recommenders}
+        self.fits = Fits(workdir, command, Budget(config.train.max_minutes, **counts))
 
         inputs.store()
         workdir.write_json("config.json", flattened(config))
@@ -115,14 +107,10 @@ class Experiment:
 
     def word2vec(self) -> Stage:
         split, given = self._split, self._inputs.vectors
-        if given:
-            stored = self._workdir.finished("vectors")
-            learn = partial(
-                copy_vectors, places=given[0], given=given[1], vocabulary=split.vocabulary
-            )
-            return self._fit("word2vec", "word2vec", (), [stored and stored.identity], learn)
 
-        def skip_gram(fitting: Fitting) -> Summary:
+        def learn(fitting: Fitting) -> Summary:
+            if given:
+                return copy_vectors(fitting, *given, split.vocabulary)
             playlists = split.train
             if self._config.split.protocol == "paper":
                 whole, rows = self._inputs.playlists.tracks, self._rows.copy()
@@ -130,7 +118,10 @@ class Experiment:
                 playlists = Ragged(rows[whole.values], whole.offsets)
             return learn_vectors(fitting, playlists, len(split.vocabulary))
 
-        return self._fit("word2vec", "word2vec", ("word2vec.",), [], skip_gram)
+        name = "your vectors" if given else "word2vec"
+        sources = [self._split_stage.identity, self._inputs.vector_digest]
+        plan = Plan("word2vec", name, self._slot("word2vec"), self._config, sources)
+        return self.fits.stage(plan, learn)
 
     def cnn(self, config: Config | None = None) -> Stage:
         config, clips, word2vec = config or self._config, self._clips, self.word2vec()
@@ -141,113 +132,58 @@ class Experiment:
         rows = self._rows[clips.tracks]
         learn = partial(learn_content, front_end=front_end, clips=clips, rows=rows, vectors=vectors)
         sources = [word2vec.identity, clips.content.fingerprint, _checksum(clips.sides)]
-        sections = ("cnn.", "train.precision", "eval.validation_queries")
-        return self._fit(
-            "cnn", front_end, sections, sources, learn, labels=_checksum(clips.artists)
-        )
+        slot, labels = self._slot(front_end), _checksum(clips.tracks, clips.artists)
+        return self.fits.stage(Plan("cnn", front_end, slot, config, sources, labels), learn)
 
     def recommender(self, cell: str | None = None) -> Stage:
-        config = self._cells[cell] if cell else self._config
+        """The model that answers, or that of one cell of the table."""
+        config, split = self._cells[cell] if cell else self._config, self._split_stage.identity
         swaps = config.table.init in ("cnn", "dilated_cnn")
-        sources: list[str] = []
-        pretrained = predicted = cnn = None
+        sources: list[str] = [split]
+        labels: list[Any] = [self._inputs.recipe]
+        pretrained = predicted = None
         if swaps or (self._inputs.has_content and not cell):
             cnn, clips = self.cnn(config), self._clips
-            vectors = np.load(cnn.folder / PREDICTED, mmap_mode="r")
+            guesses = np.load(cnn.folder / PREDICTED, mmap_mode="r")
             tested = clips.sides == Side.TEST
-            predicted = Predicted(vectors, clips.tracks, self._rows[clips.tracks], tested)
-            sources += [cnn.identity] * swaps
+            predicted = Predicted(guesses, clips.tracks, self._rows[clips.tracks], tested)
+            (sources if swaps else labels).append(cnn.identity)
         if config.table.init != "scratch":
             word2vec = self.word2vec()
             vectors = np.load(word2vec.folder / VECTORS, mmap_mode="r")
-            swapped = swaps and predicted and with_test_rows(vectors, predicted)
-            pretrained = swapped or vectors.__getitem__
+            pretrained = with_test_rows(vectors, predicted if swaps else None)
             sources.append(word2vec.identity)
 
         def learn(fitting: Fitting) -> Summary:
             catalog = self._inputs.playlists.catalog
             summary = learn_recommender(fitting, self._split, catalog, pretrained, predicted)
-            return summary | {
-                "split_slot": self._slot("split"),
-                "split": self._split_stage.identity,
-            }
+            return summary | {"split_slot": self._slot("split"), "split": split}
 
-        slot = self._slot(f"{config.model.kind}.{config.table.init}") if cell else MODEL
-        sections = ("model.", "table.", "train.", "eval.validation_queries")
-        labels = [self._inputs.recipe, cnn and cnn.identity]
         name = cell or config.model.kind
-        return self._fit("recommender", name, sections, sources, learn, labels, config, slot)
+        plan = Plan("train", name, self._model_slot(cell), config, sources, labels)
+        return self.fits.stage(plan, learn)
 
-    def scores(self, slot: str = MODEL) -> Summary:
-        return evaluated(self._workdir, slot, self._config.eval.queries)
+    def _model_slot(self, cell: str | None) -> str:
+        if cell is None:
+            return MODEL
+        return self._slot(f"{self._cells[cell].model.kind}.{self._cells[cell].table.init}")
+
+    def scores(self, cell: str | None = None) -> Summary:
+        return evaluated(self._workdir, self._model_slot(cell), self._config.eval.queries)
 
     def table(self) -> Summary:
+        self.word2vec()
         for config in self._cells.values():  # first, so that the cells share equally what is left
             if config.table.init in ("cnn", "dilated_cnn"):
                 self.cnn(config)
-        self.word2vec()
         systems = {}
-        for cell, config in self._cells.items():
+        for cell in self._cells:
             self.recommender(cell)
-            scores = dict(self.scores(self._slot(f"{config.model.kind}.{config.table.init}")))
+            scores = dict(self.scores(cell))
             systems[cell] = scores.pop("metrics")
         baselines = {name: of for name, of in scores["systems"].items() if name not in _KINDS}
-        return (
-            {"inputs": self._inputs.summary, "fits": self.fits}
-            | scores
-            | {"systems": systems | baselines}
-        )
-
-    def _fit(
-        self,
-        kind: str,
-        name: str,
-        sections: tuple[str, ...],
-        sources: list[Any],
-        learn: Callable[[Fitting], Summary],
-        labels: Any = None,
-        config: Config | None = None,
-        slot: str | None = None,
-    ) -> Stage:
-        """A fit depends on `sections` of the settings and on `sources`.
-
-        Its output also depends on `labels`; when only they change, the checkpoints are reused.
-        """
-        config, slot = config or self._config, slot or self._slot(name)
-        if slot in self._fitted:
-            return self._fitted[slot]
-        settings = {
-            setting: value
-            for setting, value in flattened(config).items()
-            if setting.startswith((*sections, "seed", "model.width")) and setting not in _NO_EFFECT
-        }
-        stops = {
-            setting: settings.pop(setting) for setting in list(settings) if setting.endswith(_STOPS)
-        }
-        course = [settings, self._split_stage.identity, sources]
-        recipe, minutes = [course, stops, labels], config.train.max_minutes
-
-        def fill(out: Path) -> Summary:
-            checkpoints, seconds = (
-                self._workdir.fit_folder(slot, course),
-                self._budget.allowance(kind),
-            )
-            summary = learn(Fitting(config, device_mesh(), out, checkpoints, seconds))
-            return summary | {"max_minutes": minutes}
-
-        # A single stage takes the earlier ones as they are, and its time limit is its own.
-        asked = self._command in ("run", "table", kind.replace("recommender", "train"))
-        stage = self._workdir.finished(slot, recipe)
-        if stage and asked and stage.summary["out_of_time"]:
-            stage = stage if stage.summary["max_minutes"] >= (minutes or math.inf) else None
-        counted = asked or stage is None
-        if stage is None:
-            stage = self._workdir.build(slot, recipe, fill, together=True)
-            self._workdir.delete_other_fits(slot, course)
-        self._budget.spend(kind, stage.summary["seconds"] * counted)
-        self._fitted[slot], self.fits[name] = stage, stage.summary
-        return stage
+        return scores | {"systems": systems | baselines}
 
 
-def _checksum(array: np.ndarray) -> str:
-    return hashlib.sha256(array.tobytes()).hexdigest()
+def _checksum(*arrays: np.ndarray) -> str:
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()

@@ -19,21 +19,20 @@ def sequence(bench: Bench) -> Iterator[Comparison]:
     for kind in "sasrec", "bert4rec":
         settings, shared = _PAPER_SIZE | {"model.kind": kind}, data.for_peer | {"kind": kind}
         ours = bench.ours("sequence", split=data.folder, settings=settings, seconds=bench.seconds)
-        systems = side_by_side(
-            {
-                "ours": ours,
-                "matmul": bench.ours("matmul", seconds=bench.seconds),
-                "tuned PyTorch": bench.peer(
-                    "torch_sequence", **shared, recipe="tuned", batch_size=64
-                ),
-                "plain PyTorch": bench.peer("torch_sequence", **shared, recipe="plain"),
-                "RecTools": bench.peer("rectools_peer", **shared, task="train", width=400),
-            }
-        )
-        limit = systems.pop("matmul")
-        yield Comparison(f"{kind} training, width 400, 200,000 tracks", "targets/s", systems)
-        systems = {"ours": systems["ours"].get("arithmetic", {}), "float32 matmul": limit}
-        yield Comparison(f"{kind} training, arithmetic", "GFLOP/s", systems)
+        commands = {
+            "ours": ours,
+            "matmul": bench.ours("matmul", seconds=bench.seconds),
+            "tuned PyTorch": bench.peer("torch_sequence", **shared, recipe="tuned", batch_size=64),
+            "plain PyTorch": bench.peer("torch_sequence", **shared, recipe="plain"),
+        }
+        systems, work = side_by_side(commands), f"{kind} training, width 400, 200,000 tracks"
+        arithmetic = {"ours": systems["ours"].get("arithmetic", {})}
+        arithmetic["float32 matmul"] = systems.pop("matmul")
+        yield Comparison(work, "targets/s", systems)
+        yield Comparison(f"{kind} training, arithmetic", "GFLOP/s", arithmetic)
+        # Apart, because it needs most of the memory.
+        rectools = bench.peer("rectools_peer", **shared, task="train", width=400)
+        yield Comparison(work, "targets/s", side_by_side({"ours": ours, "RecTools": rectools}))
 
 
 def table_size(bench: Bench) -> Iterator[Comparison]:

@@ -32,6 +32,7 @@ from jplcont.data.store import SpectrogramStore
 from jplcont.eval.metrics import ndcg
 from jplcont.eval.scorers import sequence_scorer, vector_scorer
 from jplcont.mesh import device_mesh
+from jplcont.models.table import read_table
 from jplcont.presets import configured, sized
 from jplcont.runtime import hardware
 from jplcont.train.content_task import content_encoder, content_task, predictions
@@ -128,28 +129,24 @@ def skip_gram(split: str, settings: Settings, seconds: float) -> Result:
 
 
 def word2vec(split: str, settings: Settings) -> Result:
-    """A whole fit, compilation included, and how well its vectors tell the next track."""
+    """Whole fits, compilation included, and how well their vectors tell the next track."""
     from jplcont.train.gensim_word2vec import fit_gensim
 
     data, mesh = Split.load(Path(split)), device_mesh()
     rows, entries = len(data.vocabulary), len(data.train.values)
     config = _config(settings, entries)
     epochs, vectors = config.word2vec.epochs, np.zeros((rows, config.model.width), np.float32)
-    if config.word2vec.trainer == "gensim":
-        import gensim.models  # noqa: F401  (outside the clock, as JAX's import is)
 
-        spent = seconds_of(partial(fit_gensim, config, data.train, vectors))
-    else:
-        began = time.perf_counter()
+    def with_jax() -> None:
         task = skip_gram_task(config, data.train, rows, mesh)
-        state = _trained(
-            task, task.first_state(), range(round(epochs * task.batches.steps_per_epoch))
-        )
-        vectors[:] = np.asarray(state["table"])[:rows]
-        spent = time.perf_counter() - began
+        steps = range(round(epochs * task.batches.steps_per_epoch))
+        read_table(_trained(task, task.first_state(), steps)["table"], rows, vectors, mesh)
+
+    with_gensim = partial(fit_gensim, config, data.train, vectors)
+    fit = with_jax if config.word2vec.trainer == "jax" else with_gensim
+    result = repeated(fit, epochs * entries, seconds=0, warmup_rounds=0)
     score = next_track_quality(vectors, data.test(None, 0))
-    note = f"{epochs} epochs, NDCG@100 {score:.4f}"
-    return {"rate": epochs * entries / spent, "ndcg@100": score, "note": note}
+    return result | {"ndcg@100": score, "note": f"{epochs} epochs, NDCG@100 {score:.4f}"}
 
 
 def next_track_quality(vectors: np.ndarray, queries: Queries) -> float:

@@ -57,9 +57,11 @@ def _pass_the_turn() -> None:
         sys.stdin.readline()
 
 
-def repeated(call: Callable[[], object], work: float, seconds: float) -> Result:
+def repeated(
+    call: Callable[[], object], work: float, seconds: float, warmup_rounds: int = 1
+) -> Result:
     """The rate of a call that returns only when its `work` is done."""
-    stopwatch = Stopwatch(seconds, lambda: None, warmup_rounds=1)
+    stopwatch = Stopwatch(seconds, lambda: None, warmup_rounds)
     while not stopwatch.done:
         call()
         stopwatch.count(work)

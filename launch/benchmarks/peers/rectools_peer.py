@@ -23,8 +23,8 @@ from launch.benchmarks.peers.transformer import BLOCKS, DROPOUT, HEADS
 from launch.benchmarks.stopwatch import Result, repeated, seconds_of
 
 # RecTools gathers [batch_size, length, negatives, width], so at width 400 it cannot afford
-# thousands: 128 take 6.5 GB and seconds a step.
-_NEGATIVES = {"train": 128, "recommend": 1, "rank": 1, "quality": 64}
+# thousands: 256 take 14 GB.
+_NEGATIVES = {"train": 256, "recommend": 1, "rank": 1, "quality": 64}
 _TOP = 100
 _LATENCY_PLAYLISTS = 30
 _SCREENING_PLAYLISTS = 512
