@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Self
@@ -18,6 +19,8 @@ from jplcont.eval.scorers import sequence_scorer
 from jplcont.mesh import device_mesh, placed, whole_on
 from jplcont.models.table import table_from
 from jplcont.workdir import Workdir
+
+_PART, _THREADS = 256, 3
 
 
 class Recommendation(msgspec.Struct, frozen=True, gc=False):
@@ -37,7 +40,7 @@ class Recommendations(list[Recommendation]):
 class Recommender:
     def __init__(self, bundle: Bundle) -> None:
         self._bundle, self.config = bundle, bundle.config
-        mesh = device_mesh(jax.local_devices())
+        mesh = device_mesh(jax.local_devices()[:1])  # threads may not share several devices
         params, table = placed(bundle.params, whole_on(mesh)), table_from(bundle.table, mesh)
         self._scorer = sequence_scorer(bundle.config.model, params, table, len(bundle.table), mesh)
 
@@ -62,24 +65,27 @@ class Recommender:
         if not isinstance(k, int | np.integer) or k < 1:
             raise InputError(f"k must be a whole number from 1, not {k!r}")
         seeds = [_as_list(playlist) for playlist in playlists]
-        if not seeds:
-            return []
-        ids = list(chain.from_iterable(seeds))
-        found = Ragged.from_lengths(self._bundle.catalog.indices(ids), list(map(len, seeds)))
-        histories = found.keep(found.values >= 0)
-
-        rows, scores = self._scorer.top(histories, int(k))
-        answers = list(map(self._described, rows, scores))
-        for number in np.flatnonzero(histories.lengths == 0).tolist():
-            answers[number] = self._described(*(column[:k] for column in self._most_played))
-            answers[number].popular = True
-
-        for number in np.flatnonzero(histories.lengths < found.lengths).tolist():
-            answers[number].unknown = [seeds[number][i] for i in np.flatnonzero(found[number] < 0)]
+        parts = [seeds[at : at + _PART] for at in range(0, len(seeds), _PART)]
+        # Looking up ids, sorting and describing tracks each use one core, so parts overlap.
+        with ThreadPoolExecutor(_THREADS) as pool:
+            each = pool.map if len(parts) > 1 else map
+            answers = list(chain.from_iterable(each(partial(self._answers, k=int(k)), parts)))
         if unknown := list(dict.fromkeys(chain.from_iterable(one.unknown for one in answers))):
             names = ", ".join(map(repr, unknown[:5])) + ", ..." * (len(unknown) > 5)
             message = f"left out {len(unknown):,} seed track(s) that the model does not know: "
             warnings.warn(message + names, UnknownTracksWarning, stacklevel=3)
+        return answers
+
+    def _answers(self, seeds: list[list[str]], k: int) -> list[Recommendations]:
+        ids = list(chain.from_iterable(seeds))
+        found = Ragged.from_lengths(self._bundle.catalog.indices(ids), list(map(len, seeds)))
+        histories = found.keep(found.values >= 0)
+        answers = list(map(self._described, *self._scorer.top(histories, k)))
+        for number in np.flatnonzero(histories.lengths == 0).tolist():
+            answers[number] = self._described(*(column[:k] for column in self._most_played))
+            answers[number].popular = True
+        for number in np.flatnonzero(histories.lengths < found.lengths).tolist():
+            answers[number].unknown = [seeds[number][i] for i in np.flatnonzero(found[number] < 0)]
         return answers
 
     @cached_property
@@ -89,13 +95,13 @@ class Recommender:
         return rows, counts[rows] / counts.sum()
 
     @cached_property
-    def _details(self) -> np.ndarray:  # Python strings, [3, tracks]
-        return self._bundle.catalog.frame.select("track_id", "title", "artist").to_numpy().T
+    def _details(self) -> np.ndarray:  # Python strings, [tracks, 3]
+        return self._bundle.catalog.frame.select("track_id", "title", "artist").to_numpy(order="c")
 
     def _described(self, rows: np.ndarray, scores: np.ndarray) -> Recommendations:
         if rows[-1] < 0:  # fewer than k tracks are left
             rows = rows[rows >= 0]
-        ids, titles, artists = self._details[:, rows].tolist()
+        ids, titles, artists = self._details.take(rows, 0).T.tolist()
         return Recommendations(map(Recommendation, ids, scores.tolist(), titles, artists))
 
 

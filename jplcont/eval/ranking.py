@@ -68,8 +68,10 @@ def top_rows(
     def top(queries: Array, shard: Array, seen: Seen) -> tuple[Array, Array]:
         best, local = _best(_scores(queries, shard, seen, rows), k)
         gathered = partial(jax.lax.all_gather, axis_name=AXIS, axis=1, tiled=True, to="invarying")
-        best, places = jax.lax.top_k(gathered(best), k)
-        ids = jnp.take_along_axis(gathered(local + first_row(shard)), places, 1)
+        best, ids = gathered(best), gathered(local + first_row(shard))
+        if mesh.size > 1:
+            best, places = jax.lax.top_k(best, k)
+            ids = jnp.take_along_axis(ids, places, 1)
         return jnp.where(best > -jnp.inf, ids, -1), best
 
     return top(queries, table, seen)

@@ -47,7 +47,8 @@ class DotScorer:
         self, encode: Callable[[Ragged, np.ndarray], Any], table: Array, rows: int, mesh: Mesh
     ) -> None:
         self._encode, self._table, self._rows, self._mesh = encode, table, rows, mesh
-        self._block = 128 if jax.default_backend() == "cpu" else 256
+        # On a CPU, larger blocks of scores outgrow the cache and what the allocator reuses.
+        self._block = 64 if jax.default_backend() == "cpu" else 256
 
     def _blocks(self, histories: Ragged) -> Iterator[tuple[np.ndarray, Any, Any]]:
         """Blocks of one shape; the last is filled up with empty histories."""
