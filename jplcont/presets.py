@@ -56,7 +56,7 @@ def sized(config: Config, entries: int, hardware: Hardware) -> Config:
             "split.protocol": "leave_one_out",
             "word2vec.epochs": 5 if large else 10,
             "word2vec.learning_rate": 0.025 if config.word2vec.trainer == "gensim" else 0.05,
-            "word2vec.batch_size": batch(128 * scale if roomy else 16 if small else 64),
+            "word2vec.batch_size": batch(16 if small else 128 * scale),
             "cnn.batch_size": batch(256 if roomy else 32),
             "model.heads": 1 if sasrec else 2,
             "model.hidden": width if sasrec else 256,

@@ -55,9 +55,9 @@ def skip_gram_task(config: Config, playlists: Ragged, rows: int, mesh: Mesh) -> 
         squares = {f"{name}_optimizer": jnp.zeros(len(table)) for name in _TABLES}
         return dict.fromkeys(_TABLES, table) | squares
 
-    # These operations are too small for a CPU to share among cores, but it runs two chains of them
+    # These operations are too small for a CPU to share among cores, but it runs several chains
     # side by side.
-    parts = math.gcd(settings.batch_size, 2) if jax.default_backend() == "cpu" else 1
+    parts = math.gcd(settings.batch_size, 4) if jax.default_backend() == "cpu" else 1
     parts = parts if mesh.size == 1 else 1
 
     def loss_and_lookups(state: State, batch: dict[str, Array]) -> tuple[Any, ...]:

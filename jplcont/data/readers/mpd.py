@@ -2,6 +2,7 @@
 
 import re
 from itertools import chain
+from operator import attrgetter
 
 import msgspec
 import numpy as np
@@ -35,6 +36,8 @@ class _Slice(msgspec.Struct):
 
 
 _decode = msgspec.json.Decoder(_Slice).decode
+_DETAILS = {"title": "track_name", "artist": "artist_name", "album": "album_name"}
+_details_of = attrgetter(*_DETAILS.values())
 _FIRST_ENTRY = re.compile(rb'"tracks"\s*:\s*\[\s*\{([^}]*)')
 _MPD_KEYS = {*_Entry.__struct_fields__, "artist_uri", "album_uri", "duration_ms"}
 
@@ -64,13 +67,11 @@ def read_mpd(data: bytes | bytearray) -> Playlists | None:
 
     ids = pl.Series([entry.track_uri for entry in entries], dtype=pl.String)
     indices, firsts = numbered(ids)
-    distinct = [entries[place] for place in firsts.tolist()]
-    columns = {
-        "track_id": ids.gather(firsts),
-        "title": pl.Series([entry.track_name for entry in distinct], dtype=pl.String),
-        "artist": pl.Series([entry.artist_name for entry in distinct], dtype=pl.String),
-        "album": pl.Series([entry.album_name for entry in distinct], dtype=pl.String),
-    }
+    # In one pass, because every visit to an entry is a cache miss.
+    distinct = map(entries.__getitem__, firsts.tolist())
+    details = pl.Series(list(chain.from_iterable(map(_details_of, distinct))), dtype=pl.String)
+    columns = {"track_id": ids.gather(firsts)}
+    columns |= {name: details.gather_every(3, at) for at, name in enumerate(_DETAILS)}
     names = [playlist.name for playlist in playlists]
     return Playlists(
         Ragged.from_lengths(indices, lengths), Catalog.from_frame(pl.DataFrame(columns)), names
