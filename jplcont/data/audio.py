@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, groupby
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -140,15 +140,20 @@ def _mono_blocks(frames: Iterable[AudioFrame]) -> Iterator[tuple[int, np.ndarray
     """(rate, samples). Files that were joined end to end can change rate and channels midway."""
     import av
 
-    for (rate, *_), run in groupby(frames, attrgetter("rate", "layout.nb_channels", "format.name")):
-        fifo = av.AudioFifo()
-        for frame in run:
-            frame.pts = None  # The FIFO would refuse the gaps that damage leaves.
+    fifo = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None  # The FIFO would refuse the gaps that damage leaves.
+        try:
             fifo.write(frame)
-            if fifo.samples >= _BLOCK_SAMPLES and (block := fifo.read()):
-                yield rate, _mono(block)
-        if block := fifo.read():
-            yield rate, _mono(block)
+        except ValueError:  # It checks the format faster than we could.
+            if block := fifo.read():
+                yield block.rate, _mono(block)
+            fifo = av.AudioFifo()
+            fifo.write(frame)
+        if fifo.samples >= _BLOCK_SAMPLES and (block := fifo.read()):
+            yield block.rate, _mono(block)
+    if block := fifo.read():
+        yield block.rate, _mono(block)
 
 
 def _mono(frame: AudioFrame) -> np.ndarray:

@@ -23,8 +23,8 @@ from launch.benchmarks.peers.transformer import BLOCKS, DROPOUT, HEADS
 from launch.benchmarks.stopwatch import Result, repeated, seconds_of
 
 # RecTools gathers [batch_size, length, negatives, width], so at width 400 it cannot afford
-# thousands: 256 take 14 GB.
-_NEGATIVES = {"train": 256, "recommend": 1, "rank": 1, "quality": 64}
+# thousands: 512 is the most that fits in 24 GB.
+_NEGATIVES = {"train": 512, "recommend": 1, "rank": 1, "quality": 64}
 _TOP = 100
 _LATENCY_PLAYLISTS = 30
 _SCREENING_PLAYLISTS = 512
