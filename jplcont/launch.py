@@ -13,11 +13,13 @@ from jplcont.flags import help_page, parse
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    if not arguments or {"--help", "-h", "--helpfull"} & set(arguments):
-        print(help_page())
-        return 0
     try:
-        _launch(arguments)
+        if not arguments or {"--help", "-h", "--helpfull"} & set(arguments):
+            print(help_page(), flush=True)
+        else:
+            _launch(arguments)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would complain as it exits
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
@@ -41,7 +43,7 @@ def _launch(arguments: Sequence[str]) -> None:
     with _only_results_on_stdout():
         result = commands.carry_out(request)
     if cluster.leading():
-        print(json.dumps(result) if request.json else display.as_text(result))
+        print(json.dumps(result) if request.json else display.as_text(result), flush=True)
 
 
 @contextmanager
