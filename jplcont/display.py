@@ -23,6 +23,8 @@ def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 def _inputs(result: Result) -> Iterator[str]:
     read = result["inputs"]
+    if result.get("generated"):
+        yield "These playlists and sounds are generated, and far easier than real ones."
     yield "Read {playlists:,} playlists: {entries:,} entries, {tracks:,} tracks.".format(**read)
     yield from (f"Skipped {count:,}: {reason}." for reason, count in read["skipped"].items())
     for kind in ("audio", "features", "vectors"):
