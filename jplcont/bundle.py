@@ -7,10 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
+from jax.sharding import Mesh
 
 from jplcont.config import Config, flattened, overridden
 from jplcont.data.catalog import Catalog
 from jplcont.errors import InputError
+from jplcont.eval.scorers import DotScorer, sequence_scorer
+from jplcont.mesh import placed, whole_on
+from jplcont.models.table import table_from
 
 VERSION = 1
 DESCRIPTION = "model.json"
@@ -34,6 +38,11 @@ class Bundle:
     table: np.ndarray  # [tracks, width], memory-mapped from TABLE
     catalog: Catalog
     counts: np.ndarray  # plays in training positions
+
+    def scorer(self, rows: int, mesh: Mesh) -> DotScorer:
+        """The model on these devices, ranking the table's first `rows`."""
+        params, table = placed(self.params, whole_on(mesh)), table_from(self.table[:rows], mesh)
+        return sequence_scorer(self.config.model, params, table, rows, mesh)
 
     def save(self, folder: Path) -> None:
         """Everything but the table, which is written in place because it can be gigabytes."""

@@ -15,9 +15,7 @@ import numpy as np
 from jplcont.bundle import DESCRIPTION, Bundle
 from jplcont.data.ragged import Ragged
 from jplcont.errors import InputError, UnknownTracksWarning
-from jplcont.eval.scorers import sequence_scorer
-from jplcont.mesh import device_mesh, placed, whole_on
-from jplcont.models.table import table_from
+from jplcont.mesh import device_mesh
 from jplcont.workdir import Workdir
 
 _PART, _THREADS = 256, 3
@@ -41,8 +39,7 @@ class Recommender:
     def __init__(self, bundle: Bundle) -> None:
         self._bundle, self.config = bundle, bundle.config
         mesh = device_mesh(jax.local_devices()[:1])  # threads may not share several devices
-        params, table = placed(bundle.params, whole_on(mesh)), table_from(bundle.table, mesh)
-        self._scorer = sequence_scorer(bundle.config.model, params, table, len(bundle.table), mesh)
+        self._scorer = bundle.scorer(len(bundle.table), mesh)
 
     @classmethod
     def load(cls, workdir: str | Path) -> Self:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from jplcont.data.catalog import SPOTIFY_PREFIX
 from jplcont.errors import InputError
 
 _EXTENSION = re.compile(
@@ -16,7 +17,6 @@ _EXTENSION = re.compile(
     r"|wma|wv)$",
     re.IGNORECASE,
 )
-_SPOTIFY_PREFIX = "spotify:track:"
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,8 @@ class _NameIndex:
             deeper = self._by_ending.get(ending) if ending == key or "/" in ending else None
             if names := self.by_path.get(ending) or deeper:
                 return _Fit(names, len(ending), ending == key)
-        if track_id.startswith(_SPOTIFY_PREFIX):
-            return self.fit(track_id.removeprefix(_SPOTIFY_PREFIX))
+        if track_id.startswith(SPOTIFY_PREFIX):
+            return self.fit(track_id.removeprefix(SPOTIFY_PREFIX))
         return _Fit(())
 
 

@@ -1,11 +1,12 @@
 """What the content encoder reads: a spectrogram store, or feature vectors that act like one."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
+
+from jplcont.data.checksum import checksum
 
 
 class Content(Protocol):
@@ -39,9 +40,7 @@ class FeatureStore:
     def write(folder: Path, ids: list[str], features: np.ndarray) -> None:
         encoded = json.dumps(ids).encode()
         (folder / "ids.json").write_bytes(encoded)
-        checksum = hashlib.sha256(encoded)
-        checksum.update(np.ascontiguousarray(features).data)
-        (folder / "features.sha256").write_text(checksum.hexdigest())
+        (folder / "features.sha256").write_text(checksum(encoded, features))
         np.save(folder / "features.npy", features)
         # Columns come in any unit, tempo beside 0/1 tags. Dividing by the range evens them out
         # without blowing up a rare tag, as dividing by the deviation would.

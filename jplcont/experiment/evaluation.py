@@ -9,9 +9,8 @@ from jplcont.bundle import Bundle
 from jplcont.data.splits import Split
 from jplcont.errors import InputError
 from jplcont.eval.metrics import summarise
-from jplcont.eval.scorers import popularity_scorer, sequence_scorer
-from jplcont.mesh import device_mesh, placed, whole_on
-from jplcont.models.table import table_from
+from jplcont.eval.scorers import popularity_scorer
+from jplcont.mesh import device_mesh
 from jplcont.runtime import cache_compilations
 from jplcont.workdir import Summary, Workdir
 
@@ -40,12 +39,8 @@ def _scores(bundle: Bundle, split: Split, limit: int | None) -> Summary:
     config, counts, mesh = bundle.config, bundle.counts, device_mesh()
     queries = split.test(limit, config.seed)
     _log.info("Ranking %d tracks for %d test playlists", len(counts), len(queries.targets))
-    params, table = (
-        placed(bundle.params, whole_on(mesh)),
-        table_from(bundle.table[: len(counts)], mesh),
-    )
     scorers = {
-        config.model.kind: sequence_scorer(config.model, params, table, len(counts), mesh),
+        config.model.kind: bundle.scorer(len(counts), mesh),
         "popularity": popularity_scorer(counts, mesh),
     }
     if len(split.pool):  # every target is in the pool, and a baseline can know that much

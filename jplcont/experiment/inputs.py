@@ -1,6 +1,5 @@
 """The user's files, read and checked in memory. Nothing is written before `store`."""
 
-import hashlib
 import logging
 from dataclasses import replace
 from functools import cached_property
@@ -12,6 +11,7 @@ import polars as pl
 from jplcont.config import flattened
 from jplcont.data.audio_files import match_audio
 from jplcont.data.catalog import Catalog
+from jplcont.data.checksum import checksum
 from jplcont.data.content import Content, FeatureStore
 from jplcont.data.extraction import SKIPPED_LIST, extract
 from jplcont.data.features import read_features
@@ -64,15 +64,13 @@ class Inputs:
                 f"{SHORTEST_QUERY + 1} tracks, two to learn from and two to hold out"
             )
         # Of the content, so that a file saved again, or a corrected title, retrains nothing.
-        content = hashlib.sha256(lists.values.data)
-        content.update(lists.offsets.data)
-        content.update("\0".join(catalog.ids).encode())
+        content = checksum(lists.values, lists.offsets, "\0".join(catalog.ids).encode())
         summary = {
             "playlists": len(lists),
             "entries": len(lists.values),
             "tracks": len(catalog),
             "skipped": playlists.skipped,
-            "digest": content.hexdigest()[:16],
+            "digest": content[:16],
         }
         if details:
             _places(playlists.catalog, details.ids, config.tracks)
@@ -158,9 +156,7 @@ class Inputs:
             assert self.vectors
             np.save(folder / "places.npy", self.vectors[0])
             np.save(folder / "vectors.npy", self.vectors[1])
-            checksum = hashlib.sha256(self.vectors[0].data)
-            checksum.update(np.ascontiguousarray(self.vectors[1]).data)
-            return {"digest": checksum.hexdigest()[:16]}
+            return {"digest": checksum(*self.vectors)[:16]}
 
         self._workdir.claim()
         self._folder = self._workdir.stage("inputs", self.recipe, fill_inputs).folder

@@ -1,6 +1,5 @@
 """What each stage depends on, so that it reruns when any of that changes and at no other time."""
 
-import hashlib
 import logging
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from jplcont.config import Config, flattened, overridden
+from jplcont.data.checksum import checksum
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Side, Split, rows_of, split_playlists
 from jplcont.experiment.budget import Budget
@@ -90,7 +90,7 @@ class Experiment:
             split_playlists(playlists.tracks, len(playlists.catalog), pool).save(folder)
             return {"playlists": read}
 
-        recipe = [read, pool is not None and _checksum(pool)]
+        recipe = [read, pool is not None and checksum(pool)]
         return self._workdir.stage(self._slot("split"), recipe, fill)
 
     @cached_property
@@ -131,8 +131,8 @@ class Experiment:
         vectors = np.load(word2vec.folder / VECTORS, mmap_mode="r")
         rows = self._rows[clips.tracks]
         learn = partial(learn_content, front_end=front_end, clips=clips, rows=rows, vectors=vectors)
-        sources = [word2vec.identity, clips.content.fingerprint, _checksum(clips.sides)]
-        slot, labels = self._slot(front_end), _checksum(clips.tracks, clips.artists)
+        sources = [word2vec.identity, clips.content.fingerprint, checksum(clips.sides)]
+        slot, labels = self._slot(front_end), checksum(clips.tracks, clips.artists)
         return self.fits.stage(Plan("cnn", front_end, slot, config, sources, labels), learn)
 
     def recommender(self, cell: str | None = None) -> Stage:
@@ -183,7 +183,3 @@ class Experiment:
             systems[cell] = scores.pop("metrics")
         baselines = {name: of for name, of in scores["systems"].items() if name not in _KINDS}
         return scores | {"systems": systems | baselines}
-
-
-def _checksum(*arrays: np.ndarray) -> str:
-    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()

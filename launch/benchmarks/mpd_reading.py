@@ -3,8 +3,8 @@
 import hashlib
 import json
 import string
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -14,6 +14,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 from jplcont.data.ragged import Ragged
 from jplcont.data.readers import read_playlists
 from jplcont.data.synthetic import mpd_shaped
+from launch.benchmarks.stopwatch import seconds_of
 
 SLICE_PLAYLISTS = 1_000
 # Twelve slices of MPD's 66 entries a playlist; a fifth of the entries are a track's first.
@@ -134,9 +135,7 @@ def _median_seconds(folder: Path) -> dict[str, float]:
     seconds: dict[str, list[float]] = {name: [] for name in readers}
     for _ in range(ROUNDS):
         for name, read in readers.items():
-            start = time.perf_counter()
-            read(folder)
-            seconds[name].append(time.perf_counter() - start)
+            seconds[name].append(seconds_of(partial(read, folder)))
     return {name: median(rounds) for name, rounds in seconds.items()}
 
 
