@@ -98,7 +98,9 @@ def _spectrogram_share(request: Request, workdir: Workdir) -> Result:
 
 
 def _demo(request: Request, workdir: Workdir) -> Result:
-    if workdir.finished("inputs") and not workdir.finished("corpus"):
+    stored = workdir.settings.get("overrides", {}).get("playlists")
+    generated = workdir.finished("corpus")
+    if stored and not (generated and Path(stored).parent.name == generated.identity):
         raise InputError(f"{workdir.path} holds your own data; give the demo another --workdir")
     if own := request.overrides.keys() & {"playlists", "tracks", "audio", "features"}:
         raise InputError(f"the demo generates its data; use `run` with --{min(own)}")

@@ -101,6 +101,10 @@ def test_a_workdir_that_is_busy_foreign_or_newer_is_refused(files, tmp_path, cap
     assert "your own data" in refusal("demo")
     other = Workdir("work")
     other.claim()
+    other.stage("corpus", "demo", lambda _: {})  # as if the demo had run there first
+    other.close()
+    assert "your own data" in refusal("demo")
+    other.claim()
     assert "in use" in refusal()
     other.close()
 
