@@ -7,3 +7,18 @@ class InputError(ValueError):
 
 class UnknownTracksWarning(UserWarning):
     """A seed holds tracks that the model has no vector for."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """XLA has no class for it: it raises a RuntimeError or a ValueError, by where it happens."""
+    signs = ("out of memory", "out_of_memory", "failed to allocate", "attempting to allocate")
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError | ValueError)
+        and not isinstance(error, InputError)
+        and any(sign in str(error).lower() for sign in signs)
+    )
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough for a message."""
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__

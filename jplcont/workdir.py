@@ -6,19 +6,23 @@ can die at any moment, and what a stage replaces is deleted only after its succe
 
 import hashlib
 import json
-import os
+import logging
 import shutil
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from jplcont import cluster
 from jplcont.data.store import write_atomically
+from jplcont.data.stored import flush_to_disk
 from jplcont.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 VERSION = 1
 MODEL = "model"  # the slot of the model that answers
@@ -26,6 +30,18 @@ _MANIFEST = "workdir.json"
 _OWN_NAMES = ("stages", "fits", "spectrograms", "config.json", "results.json", "table.json")
 
 Summary = dict[str, Any]
+
+
+class _Entry(TypedDict):
+    recipe: str
+    folder: str
+    summary: Summary
+    sizes: NotRequired[dict[str, int]]  # of the files at the top of the folder
+
+
+class _Manifest(TypedDict):
+    settings: dict[str, Any]
+    stages: dict[str, _Entry]
 
 
 def digest(value: Any) -> str:
@@ -49,6 +65,7 @@ class Workdir:
         self.spectrograms = self.path / "spectrograms"
         self._lock = FileLock(self.path / "workdir.lock")
         self._manifest = self._read()
+        self._reported: set[Path] = set()
 
     @property
     def exists(self) -> bool:
@@ -72,8 +89,13 @@ class Workdir:
         try:
             manifest = json.loads((self.path / _MANIFEST).read_bytes())
             newer = manifest["version"] > VERSION
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{self.path / _MANIFEST} is damaged: {error}") from None
+            if not newer:
+                msgspec.convert(manifest, _Manifest)
+        except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
+            raise InputError(
+                f"{self.path / _MANIFEST} is damaged ({error}); restore it or choose another "
+                "--workdir. A model in its `stages` folder still loads from there"
+            ) from None
         if newer:
             raise InputError(f"{self.path} was written by a newer jplcont; upgrade to open it")
         return manifest
@@ -109,17 +131,29 @@ class Workdir:
         self._update(settings=settings)
 
     def finished(self, slot: str, recipe: Any = None) -> Stage | None:
-        """The stage in `slot`, provided that it was made by `recipe`, if one is given."""
-        entry = self._manifest["stages"].get(slot)
-        if entry is None or (recipe is not None and entry["recipe"] != digest(recipe)):
+        """The stage in `slot`, provided that it is whole and was made by `recipe`, if given."""
+        entry, folder = self._manifest["stages"].get(slot), self._folder(slot)
+        if folder is None or (recipe is not None and entry["recipe"] != digest(recipe)):
             return None
-        folder = self.path / "stages" / Path(entry["folder"]).name
-        return Stage(folder, entry["summary"]) if folder.is_dir() else None
+        sizes = _file_sizes(folder)
+        for name, size in entry.get("sizes", {}).items():
+            if sizes.get(name, -1) < size:
+                if folder not in self._reported:
+                    _log.warning("%s is missing or cut short: its stage is lost", folder / name)
+                self._reported.add(folder)
+                return None
+        return Stage(folder, entry["summary"])
+
+    def _folder(self, slot: str) -> Path | None:
+        entry = self._manifest["stages"].get(slot)
+        folder = self.path / "stages" / Path(entry["folder"]).name if entry else None
+        return folder if folder and folder.is_dir() else None
 
     def model(self, slot: str = MODEL) -> Stage:
         stage = self.finished(slot)
         if stage is None:
-            raise InputError(f"{self.path} holds no trained model; `run` or `train` makes one")
+            held = "a damaged model" if self._folder(slot) else "no trained model"
+            raise InputError(f"{self.path} holds {held}; `run` or `train` makes one")
         return stage
 
     def build(
@@ -129,17 +163,15 @@ class Workdir:
 
         Only the leading process may write. The others call `fill` too if it is done `together`.
         """
-        current = self.finished(slot)
         folder = self.path / "stages" / f"{slot}-{uuid.uuid4().hex[:16]}"
         if cluster.leading():
-            _delete_others(folder.parent, slot, current.folder if current else None)
+            _delete_others(folder.parent, slot, self._folder(slot))
             folder.mkdir(parents=True)
         summary = fill(folder) if together or cluster.leading() else {}
-        for path in folder.rglob("*"):
-            descriptor = os.open(path, os.O_RDONLY)
-            os.fsync(descriptor)
-            os.close(descriptor)
         entry = {"recipe": digest(recipe), "folder": folder.name, "summary": summary}
+        if cluster.leading():
+            flush_to_disk(folder)
+            entry["sizes"] = _file_sizes(folder)
         self._update(stages=self._manifest["stages"] | {slot: entry})
         _delete_others(folder.parent, slot, folder)
         stage = self.finished(slot)
@@ -157,6 +189,10 @@ class Workdir:
 
     def delete_other_fits(self, slot: str, recipe: Any) -> None:
         _delete_others(self.path / "fits", slot, self.fit_folder(slot, recipe))
+
+
+def _file_sizes(folder: Path) -> dict[str, int]:
+    return {path.name: path.stat().st_size for path in folder.glob("*") if path.is_file()}
 
 
 def _delete_others(parent: Path, slot: str, kept: Path | None) -> None:

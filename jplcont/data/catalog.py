@@ -1,5 +1,6 @@
 """The tracks that a model knows: one row each, with an id and whatever else is known."""
 
+import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from jplcont.data.stored import reporting_damage
+
 DETAILS = ("title", "artist", "album", "audio_path")
 
 SPOTIFY_PREFIX = "spotify:track:"
@@ -21,6 +24,13 @@ SPOTIFY_TRACK = (
     r"([0-9A-Za-z]+)(?:[/?#].*)?$"
 )
 _match_spotify_track = re.compile(SPOTIFY_TRACK).match
+
+
+def save_frame(frame: pl.DataFrame, path: Path) -> None:
+    """Through memory, because polars does not always report a full disk as an OSError."""
+    parquet = io.BytesIO()
+    frame.write_parquet(parquet)
+    path.write_bytes(parquet.getbuffer())
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +56,11 @@ class Catalog:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return cls(pl.read_parquet(path, glob=False))
+        with reporting_damage(path.parent):
+            return cls(pl.read_parquet(path, glob=False))
 
     def save(self, path: Path) -> None:
-        self.frame.write_parquet(path)
+        save_frame(self.frame, path)
 
     def __len__(self) -> int:
         return self.frame.height

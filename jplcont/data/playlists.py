@@ -7,6 +7,7 @@ from typing import Self
 
 from jplcont.data.catalog import Catalog
 from jplcont.data.ragged import Ragged
+from jplcont.data.stored import reporting_damage
 from jplcont.errors import InputError
 
 FORMAT_VERSION = 1
@@ -35,8 +36,9 @@ class Playlists:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        summary = json.loads((folder / "playlists.json").read_text())
-        if summary["version"] > FORMAT_VERSION:
-            raise InputError(f"{folder}: written by a newer jplcont; upgrade to read it")
-        catalog = Catalog.load(folder / "catalog.parquet")
-        return cls(Ragged.load(folder / "tracks"), catalog, summary["names"], summary["skipped"])
+        with reporting_damage(folder):
+            summary = json.loads((folder / "playlists.json").read_text())
+            if summary["version"] > FORMAT_VERSION:
+                raise InputError(f"{folder}: written by a newer jplcont; upgrade to read it")
+            tracks, catalog = Ragged.load(folder / "tracks"), folder / "catalog.parquet"
+            return cls(tracks, Catalog.load(catalog), summary["names"], summary["skipped"])

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jplcont.data.stored import replacing
 from jplcont.errors import InputError
 
 VERSION = 1
@@ -44,18 +45,21 @@ class SpectrogramStore:
     def __init__(self, folder: Path) -> None:
         self.folder = Path(folder).absolute()
         index = _read_index(self.folder)
-        if not index.get("complete"):
+        try:  # The index of an incomplete store has none of these keys.
+            self.ids: list[str] = index["ids"]
+            self.skipped: dict[str, str] = index["skipped"]
+            self.fingerprint: str = index["fingerprint"]
+            self._paths = [self.folder / f"{name}.u8" for name in index["shards"]]
+            places = np.array([index["frames"], index["shard"], index["row"]], np.int64)
+            if places.shape != (3, len(self.ids)) or (places[1] >= len(self._paths)).any():
+                raise ValueError("the index contradicts itself")
+        except (KeyError, TypeError, ValueError):
             raise InputError(
                 f"{folder}: the spectrograms are missing or incomplete; run the `spectrograms` "
                 "command (on every machine, if they share the work)"
-            )
-        self.ids: list[str] = index["ids"]
-        self.frames = np.array(index["frames"], np.int32)
-        self.skipped: dict[str, str] = index["skipped"]
-        self.fingerprint: str = index["fingerprint"]
-        self._paths = [self.folder / f"{name}.u8" for name in index["shards"]]
-        self._shard = np.array(index["shard"], np.int32)
-        self._row = np.array(index["row"], np.int64)
+            ) from None
+        self.frames = places[0].astype(np.int32)
+        self._shard, self._row = places[1:]
         self._maps: dict[int, np.ndarray] = {}
 
     def __len__(self) -> int:
@@ -173,9 +177,10 @@ def stored_entries(folder: Path) -> Iterator[Entry]:
         try:
             entries = [Entry(*fields) for fields in json.loads(listing.read_bytes())]
             size = listing.with_suffix(".u8").stat().st_size
+            whole = [entry for entry in entries if (entry.row + entry.frames) * BANDS <= size]
         except (FileNotFoundError, ValueError, TypeError):
             continue  # Damaged, or just deleted by the machine that completed the store.
-        yield from (entry for entry in entries if (entry.row + entry.frames) * BANDS <= size)
+        yield from whole
 
 
 def mark_incomplete(folder: Path) -> None:
@@ -208,16 +213,8 @@ def publish(folder: Path, entries: Sequence[Entry]) -> None:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    # The name is unique because several machines may write the same file at once.
-    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("w", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(text.encode(errors="backslashreplace"))
 
 
 def _clip_bytes(codes: np.ndarray) -> bytes:

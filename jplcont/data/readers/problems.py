@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from jplcont.errors import InputError
+from jplcont.errors import InputError, first_line
 
 
 class NoPlaylists(InputError):
@@ -38,8 +38,7 @@ def blaming(name: object) -> Iterator[None]:
         UnicodeError,
         NotImplementedError,  # zipfile, for a compression method it lacks
     ) as error:
-        cause = str(error).strip().partition("\n")[0][:200]
-        raise InputError(f"{name}: cannot be read ({cause})") from None
+        raise InputError(f"{name}: cannot be read ({first_line(error)})") from None
 
 
 def quoted(value: object) -> str:

@@ -1,0 +1,58 @@
+"""Writing a file whole or not at all, and reporting a stored file that is damaged."""
+
+import errno
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from jplcont.errors import InputError, first_line, is_out_of_memory
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once the block has ended without an error."""
+    # The name is unique because several machines may write the same file at once.
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def flush_to_disk(folder: Path) -> None:
+    for path in [*folder.rglob("*"), folder]:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # some file systems cannot flush a folder
+                raise
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def reporting_damage(folder: Path) -> Iterator[None]:
+    """Wraps the loading of a stage's files. Libraries raise almost anything for a damaged one."""
+    try:
+        yield
+    except (InputError, PermissionError):
+        raise
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise
+        raise InputError(
+            f"{folder} is damaged ({first_line(error)}); delete that folder, and the command "
+            "that made it makes it again"
+        ) from error
