@@ -1,11 +1,32 @@
-"""Orbax checkpoints of a state and of how far its training has come."""
+"""Orbax checkpoints of a state and of how far its training has come.
 
+A checkpoint is a folder named after its step. It is written under another name, with the CRC-32 of
+each of its files, and renamed once it is on the disk.
+"""
+
+import json
+import logging
+import os
+import re
+import shutil
+import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import jax
+import jax.numpy as jnp
 import orbax.checkpoint as ocp
 
+from jplcont import cluster
+from jplcont.data.stored import flush_to_disk
+from jplcont.errors import InputError, first_line, is_out_of_memory
 from jplcont.train.task import State
+
+_log = logging.getLogger(__name__)
+
+VERSION = 1
+_STATE, _PROGRESS, _CHECKSUMS = "state", "progress/metadata", "checksums.json"
+_UNFINISHED = re.compile(r"\d+\.(partial|deleted|orbax-checkpoint-tmp.*)")
 
 
 @dataclass
@@ -19,46 +40,164 @@ class Progress:
 
 
 class Checkpoints:
-    """Keeps the newest two and the best. The best weights wait on disk, not in device memory."""
+    """Keeps the newest two, and the best that each names, so that either can be resumed from.
+
+    The best weights wait on disk, not in device memory. Every process must make the same calls.
+    """
 
     def __init__(self, folder: Path, abstract_state: State) -> None:
-        self._abstract_state = abstract_state
+        self._folder, self._abstract_state = folder.resolve(), abstract_state
         # A save in the background would need a second copy of the table, and floats do not shrink.
-        options = ocp.CheckpointManagerOptions(
-            enable_async_checkpointing=False, cleanup_tmp_directories=True
-        )
-        handlers = {
-            "state": ocp.PyTreeCheckpointHandler(use_compression=False),
-            "progress": ocp.JsonCheckpointHandler(),
-        }
-        self._manager = ocp.CheckpointManager(
-            folder.resolve(), options=options, item_handlers=handlers
-        )
+        self._orbax = ocp.Checkpointer(ocp.PyTreeCheckpointHandler(use_compression=False))
+        self._previous: set[int] = set()  # the last step saved or resumed from, and its best
+        self._checked: set[int] = set()
+        logging.getLogger("absl").addFilter(_has_no_traceback)
+        if cluster.leading():
+            self._folder.mkdir(parents=True, exist_ok=True)
+            self._delete_unfinished()
+        cluster.barrier()
 
     def save(self, state: State, progress: Progress) -> None:
-        items = ocp.args.Composite(
-            state=ocp.args.PyTreeSave(state), progress=ocp.args.JsonSave(asdict(progress))
-        )
-        self._manager.save(progress.step, args=items, force=True)
-        for step in sorted(self._manager.all_steps())[:-2]:
-            if step != progress.best_step:
-                self._manager.delete(step)
+        if not _is_finite(state):
+            raise InputError(
+                f"the weights are not finite at step {progress.step}: lower the learning rate. "
+                "The last good checkpoint is kept."
+            )
+        partial = self._folder / f"{progress.step}.partial"
+        try:
+            self._orbax.save(partial / _STATE, args=ocp.args.PyTreeSave(state))
+            if cluster.leading():
+                _seal(partial, progress)
+                self._delete({progress.step})
+                partial.rename(self._path(progress.step))
+        except (OSError, ValueError) as error:  # TensorStore raises the second for a full disk
+            if is_out_of_memory(error):
+                raise
+            self._delete_unfinished()
+            raise InputError(
+                f"{self._folder}: step {progress.step} could not be saved ({_cause(error)}). "
+                "Earlier checkpoints are kept, and the same command continues from them."
+            ) from error
+        cluster.barrier()
+        needed = {progress.step, progress.best_step}
+        self._delete(set(self._steps()) - needed - self._previous)
+        self._previous = needed
+        self._checked.discard(progress.step)
 
     def newest(self, last_step: int) -> Progress | None:
-        """The progress to resume from. If it is past `last_step`, training starts again."""
-        steps = sorted(self._manager.all_steps())
-        if steps and steps[-1] <= last_step:
-            items = ocp.args.Composite(progress=ocp.args.JsonRestore())
-            return Progress(**self._manager.restore(steps[-1], args=items)["progress"])
-        for step in steps:
-            self._manager.delete(step)
-        return None
+        """The newest sound progress. If it is past `last_step`, training starts again."""
+        steps = self._steps()
+        cluster.barrier()  # everyone has seen the same steps before any is deleted
+        while steps and not self._is_sound(steps[-1]):
+            damaged = steps.pop()
+            instead = f"going back to step {steps[-1]}" if steps else "starting again"
+            _log.warning("The checkpoint %s is damaged; %s.", self._path(damaged), instead)
+            self._delete({damaged})
+        if not steps or steps[-1] > last_step:
+            self._delete(set(steps))
+            return None
+        progress = self._progress(steps[-1])
+        if progress.best_step and not self._is_sound(progress.best_step):
+            _log.warning(
+                "The best checkpoint %s is damaged; step %d takes its place.",
+                self._path(progress.best_step),
+                progress.step,
+            )
+            progress.best_step, progress.best_score = progress.step, None
+            progress.stale_validations = 0
+        self._previous = {progress.step, progress.best_step}
+        return progress
 
     def restore(self, step: int) -> State:
+        if not self._is_sound(step):
+            raise InputError(
+                f"the checkpoint {self._path(step)} is damaged; the same command continues from "
+                "those that are sound"
+            )
+        return self._state(step)
+
+    def close(self) -> None:
+        self._orbax.close()
+        logging.getLogger("absl").removeFilter(_has_no_traceback)
+
+    def _path(self, step: int) -> Path:
+        return self._folder / str(step)
+
+    def _steps(self) -> list[int]:
+        return sorted(int(path.name) for path in self._folder.iterdir() if path.name.isdecimal())
+
+    def _progress(self, step: int) -> Progress:
+        return Progress(**json.loads((self._path(step) / _PROGRESS).read_bytes()))
+
+    def _state(self, step: int) -> State:
         # Not strict, because the table's padding follows the number of devices.
         arguments = ocp.checkpoint_utils.construct_restore_args(self._abstract_state, strict=False)
         state = ocp.args.PyTreeRestore(self._abstract_state, restore_args=arguments)
-        return self._manager.restore(step, args=ocp.args.Composite(state=state))["state"]
+        return self._orbax.restore(self._path(step) / _STATE, args=state)
 
-    def close(self) -> None:
-        self._manager.close()
+    def _is_sound(self, step: int) -> bool:
+        if step not in self._checked and not cluster.highest(not self._looks_sound(step)):
+            self._checked.add(step)
+        return step in self._checked
+
+    def _looks_sound(self, step: int) -> bool:
+        folder = self._path(step)
+        try:
+            if not (folder / _CHECKSUMS).exists():  # then loading it is the only test
+                return self._progress(step).step == step and bool(_is_finite(self._state(step)))
+            seal = json.loads((folder / _CHECKSUMS).read_bytes())
+            if seal["version"] > VERSION:
+                raise InputError(f"{folder} was written by a newer jplcont; upgrade to open it")
+            files = seal["crc32"] if cluster.leading() else {}
+            return all(_crc32(folder / name) == crc for name, crc in files.items())
+        except Exception as error:  # Orbax raises almost anything for a damaged file
+            if isinstance(error, InputError | PermissionError) or is_out_of_memory(error):
+                raise
+            return False
+
+    def _delete(self, steps: set[int]) -> None:
+        for step in steps:
+            if cluster.leading() and self._path(step).exists():
+                # Renamed first, so that a kill leaves nothing that looks like a checkpoint.
+                shutil.rmtree(self._path(step).rename(self._folder / f"{step}.deleted"))
+
+    def _delete_unfinished(self) -> None:
+        for path in self._folder.iterdir():
+            if _UNFINISHED.fullmatch(path.name):
+                shutil.rmtree(path, ignore_errors=True)
+
+
+@jax.jit
+def _is_finite(state: State) -> jax.Array:
+    # A sum carries any NaN or infinity, and needs no array of the table's size.
+    floats = (leaf for leaf in jax.tree.leaves(state) if jnp.issubdtype(leaf.dtype, jnp.floating))
+    return jnp.isfinite(sum(leaf.sum().astype(jnp.float32) for leaf in floats))
+
+
+def _seal(folder: Path, progress: Progress) -> None:
+    """Orbax notices a file that is missing or cut short, but not one whose bytes have changed."""
+    (folder / _PROGRESS).parent.mkdir()
+    (folder / _PROGRESS).write_text(json.dumps(asdict(progress)))
+    files = (path for path in folder.rglob("*") if path.is_file())
+    checksums = {str(path.relative_to(folder)): _crc32(path) for path in files}
+    (folder / _CHECKSUMS).write_text(json.dumps({"version": VERSION, "crc32": checksums}))
+    flush_to_disk(folder)
+
+
+def _crc32(path: Path) -> int:
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            crc = zlib.crc32(block, crc)
+    return crc
+
+
+def _cause(error: Exception) -> str:
+    """The system's own words, which TensorStore buries in a page of detail."""
+    code = re.search(r"os_error_code='(\d+)'", str(error))
+    return os.strerror(int(code[1])) if code else first_line(error)
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    """Orbax's threads log each failure that they then raise, which is reported once from here."""
+    return not record.exc_info

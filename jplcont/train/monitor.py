@@ -2,11 +2,14 @@
 
 import json
 import sys
+import time
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
 from jplcont import cluster
+from jplcont.data.stored import replacing
 
 
 class Monitor:
@@ -23,22 +26,20 @@ class Monitor:
         )
         if not self._active:
             return
-        from tensorboardX import SummaryWriter
-
-        self._events = SummaryWriter(str(folder / "tensorboard"), purge_step=step + 1)
         # Steps after the checkpoint are about to be taken again.
+        self._events = _Events(folder / "tensorboard", first_step=step + 1)
         path = folder / "metrics.jsonl"
-        lines = path.read_text().splitlines(keepends=True) if path.exists() else []
-        kept = [line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= step]
-        self._lines = path.open("w", buffering=1)
-        self._lines.writelines(kept)
+        lines = path.read_bytes().splitlines() if path.exists() else []
+        with replacing(path) as file:
+            file.writelines(line + b"\n" for line in lines if _is_up_to(step, line))
+        self._lines = path.open("a", buffering=1)
 
     def record(self, step: int, **values: float) -> None:
         if not self._active:
             return
         self._lines.write(json.dumps({"step": step, **values}) + "\n")
         for name, value in values.items():
-            self._events.add_scalar(name.replace("@", "_at_"), value, step)
+            self._events.add(step, summary={"value": [_scalar(name, value)]})
             if "second" not in name:
                 self._shown[name] = f"{name} {value:.4f}"
 
@@ -52,3 +53,34 @@ class Monitor:
         if self._active:
             self._lines.close()
             self._events.close()
+
+
+def _is_up_to(step: int, line: bytes) -> bool:
+    try:
+        return json.loads(line)["step"] <= step
+    except (ValueError, KeyError, TypeError):  # half written, or damaged
+        return False
+
+
+def _scalar(name: str, value: float) -> dict[str, Any]:
+    return {"tag": name.replace("@", "_at_"), "simple_value": float(value)}
+
+
+class _Events:
+    """Not SummaryWriter: a full disk kills its thread, and its queue then blocks for ever."""
+
+    def __init__(self, folder: Path, first_step: int) -> None:
+        from tensorboardX.event_file_writer import EventsWriter
+
+        folder.mkdir(parents=True, exist_ok=True)
+        self._writer = EventsWriter(str(folder / "events"))
+        self.add(first_step, session_log={"status": "START"})  # TensorBoard drops later steps
+
+    def add(self, step: int, **content: Any) -> None:
+        from tensorboardX.proto.event_pb2 import Event
+
+        self._writer.write_event(Event(wall_time=time.time(), step=step, **content))
+        self._writer.flush()
+
+    def close(self) -> None:
+        self._writer.close()
