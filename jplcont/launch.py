@@ -1,13 +1,16 @@
 """The command line's entry point: `python -m jplcont.launch --help`."""
 
+import errno
 import json
 import logging
 import os
+import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from jplcont.errors import InputError
+from jplcont.errors import InputError, first_line, is_out_of_memory
 from jplcont.flags import help_page, parse
 
 
@@ -17,16 +20,45 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if not arguments or {"--help", "-h", "--helpfull"} & set(arguments):
             print(help_page(), flush=True)
         else:
-            _launch(arguments)
+            with _sigterm_as_ctrl_c():
+                _launch(arguments)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would complain as it exits
-    except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
     except KeyboardInterrupt:
         print("Interrupted. The same command continues from here.", file=sys.stderr)
         return 130
+    except Exception as error:
+        if (message := _explained(error)) is None:
+            raise
+        print(f"error: {message}", file=sys.stderr)
+        return 2
     return 0
+
+
+def _explained(error: Exception) -> str | None:
+    """What to tell the user, or None if the error is a bug and needs its traceback."""
+    if is_out_of_memory(error):
+        return (
+            f"out of memory ({first_line(error)}). Lower the batch size of the stage that was "
+            "running (--train.batch_size, --word2vec.batch_size or --cnn.batch_size), "
+            "--train.negatives, --model.length or --model.width, and use --train.loss=sampled."
+        )
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"the disk is full ({error}). Make room, and the same command continues from here."
+    return str(error) if isinstance(error, InputError | OSError) else None
+
+
+@contextmanager
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    """Schedulers send it before they kill, and by default it would skip all cleaning up."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
 
 
 def _launch(arguments: Sequence[str]) -> None:

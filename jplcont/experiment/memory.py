@@ -1,0 +1,99 @@
+"""Refuses, before it starts, a job that cannot fit in memory.
+
+The need is a lower bound: a fit's state and the largest array of a step, which must exist at once
+however XLA fuses or recomputes. A job that passes can still run out of memory.
+"""
+
+from typing import NamedTuple
+
+from jplcont.config import Config
+from jplcont.errors import InputError
+
+_FLOAT = 4
+_WITH_ADAM = 3  # the weights and two moments
+_SKIP_GRAM_ROW = 32  # the fewest tracks in a packed row
+_EXACT_CHUNK = 1024  # rows whose logits the exact softmax holds at a time
+_ENCODER_HIDDEN, _FIRST_CHANNELS = 2048, 256
+_FEWEST_FRAMES = 119  # shorter clips are padded to the CNN's receptive field
+
+
+class _Part(NamedTuple):
+    size: float  # bytes on one device
+    advice: str
+
+
+def check_memory(
+    config: Config,
+    tracks: int,
+    devices: int,
+    limit: int | None,
+    *,
+    word2vec: bool,
+    cnn: bool,
+    recommender: bool,
+    clip_frames: int = _FEWEST_FRAMES,
+) -> None:
+    """`tracks` is the table's rows, and `limit` the bytes of one of the `devices`, if known.
+
+    Fits run one after another, so each is checked alone. `clip_frames` is the longest clip.
+    """
+    fits = {}
+    if word2vec and config.word2vec.trainer == "jax" and not config.table.vectors:
+        fits["Word2Vec"] = _word2vec(config, tracks, devices)
+    if cnn:
+        fits["the CNN"] = _cnn(config, devices, max(clip_frames, _FEWEST_FRAMES))
+    if recommender:
+        fits["the recommender"] = _recommender(config, tracks, devices)
+    for name, parts in fits.items():
+        need = sum(part.size for part in parts)
+        if limit is not None and need > limit:
+            where = f" on each of the {devices} devices" * (devices > 1)
+            raise InputError(
+                f"training {name} on {tracks:,} tracks needs at least {need / 1e9:,.1f} GB of "
+                f"memory{where}, but there is {limit / 1e9:,.1f} GB; {max(parts).advice}"
+            )
+
+
+def _operand_bytes(config: Config) -> int:
+    return 2 if config.train.precision == "bfloat16" else _FLOAT
+
+
+def _word2vec(config: Config, tracks: int, devices: int) -> list[_Part]:
+    row = 2 * config.model.width / devices  # a track has a vector as centre and one as context
+    looked_up = config.word2vec.batch_size * _SKIP_GRAM_ROW
+    return [
+        _Part(tracks * row * _FLOAT, "lower --model.width"),
+        _Part(looked_up * row * _operand_bytes(config), "lower --word2vec.batch_size"),
+    ]
+
+
+def _cnn(config: Config, devices: int, frames: int) -> list[_Part]:
+    # Predicting reads whole clips, and the first convolution has a product for every two frames.
+    values = _ENCODER_HIDDEN if config.features else frames // 2 * _FIRST_CHANNELS
+    batch = config.cnn.batch_size / devices * values * _operand_bytes(config)
+    weights = _ENCODER_HIDDEN * (_ENCODER_HIDDEN + config.model.width) * _FLOAT * _WITH_ADAM
+    return [_Part(batch, "lower --cnn.batch_size"), _Part(weights, "lower --model.width")]
+
+
+def _recommender(config: Config, tracks: int, devices: int) -> list[_Part]:
+    model, train = config.model, config.train
+    table = tracks * model.width * _FLOAT / devices
+    block = model.width * (4 * model.width + 2 * model.hidden)
+    state = [
+        _Part(table, "lower --model.width"),
+        _Part(model.blocks * block * _FLOAT * _WITH_ADAM, "lower --model.width or --model.blocks"),
+    ]
+    if train.loss == "exact" and not config.table.frozen:  # a gradient, and Adam's two moments
+        state.append(_Part(3 * table, "use --train.loss=sampled, or lower --model.width"))
+
+    slots = train.batch_size * model.length / devices * _operand_bytes(config)
+    targets = slots * (model.mask_share if model.kind == "bert4rec" else 1)
+    asking = slots if model.blocks > 1 else targets
+    step = [
+        _Part(slots * model.width, "lower --train.batch_size or --model.length"),
+        _Part(asking * model.heads * model.length, "lower --model.length or --train.batch_size"),
+        _Part(targets * train.negatives, "lower --train.negatives or --train.batch_size")
+        if train.loss == "sampled"
+        else _Part(targets * min(tracks, _EXACT_CHUNK), "lower --train.batch_size"),
+    ]
+    return [*state, max(step)]
