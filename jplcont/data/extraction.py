@@ -2,15 +2,10 @@
 
 import hashlib
 import os
-import signal
 import sys
-import threading
-import time
 import zlib
-from collections import deque
 from collections.abc import Generator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,13 +13,10 @@ import numpy as np
 
 from jplcont.data import store
 from jplcont.data.mel import clip_codes
+from jplcont.data.workers import in_workers
 from jplcont.errors import InputError
 
 SKIPPED_LIST = "skipped.txt"
-_QUEUED_PER_WORKER = 8  # Keeps the workers busy while a shard is flushed to disk.
-_ONE_THREAD = dict.fromkeys(
-    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-)
 
 
 class _Job(NamedTuple):
@@ -96,65 +88,14 @@ def _stored(folder: Path, jobs: Sequence[_Job]) -> dict[str, store.Entry]:
 
 def _outcomes(jobs: Sequence[_Job], workers: int | None) -> _Outcomes:
     """Each job's codes or problem, as they finish, even if a file kills its worker."""
-    from joblib import cpu_count  # Respects affinity and container limits.
-
-    waiting = deque(jobs)
-    while waiting:
-        count = min(workers or cpu_count(), len(waiting))
-        suspects = deque((yield from _until_crash(waiting, count, count * _QUEUED_PER_WORKER)))
-        while suspects:  # Alone and one at a time, only the guilty file fails again.
-            for job in (yield from _until_crash(suspects, workers=1, queued=1)):
-                yield job.track_id, job.source, f"{job.path}: it crashed the decoder"
+    with closing(in_workers(_outcome, jobs, workers)) as results:
+        for job, outcome in results:
+            crashed = f"{job.path}: it crashed the decoder"
+            yield job.track_id, job.source, crashed if outcome is None else outcome
 
 
-def _until_crash(
-    waiting: deque[_Job], workers: int, queued: int
-) -> Generator[tuple[str, str, np.ndarray | str], None, list[_Job]]:
-    """Works through `waiting`. If a worker dies, returns the jobs that were under way."""
-    running: dict[Future, _Job] = {}
-    with _pool(workers) as pool:
-        try:
-            while waiting or running:
-                while waiting and len(running) < queued:
-                    future = pool.submit(_codes_or_problem, waiting[0].path)
-                    running[future] = waiting.popleft()
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    yield running[future].track_id, running[future].source, future.result()
-                    del running[future]
-        except BrokenExecutor:
-            pass
-    return list(running.values())
-
-
-@contextmanager
-def _pool(workers: int) -> Generator[Executor]:
-    # loky neither forks a process that has threads nor runs the caller's script again.
-    from joblib.externals.loky import ProcessPoolExecutor
-
-    pool = ProcessPoolExecutor(
-        workers, initializer=_follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD
-    )
+def _outcome(job: _Job) -> np.ndarray | str:
     try:
-        pool.submit(os.getpid).result()  # Workers that cannot start are no file's fault.
-        yield pool
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-def _follow_parent(parent: int) -> None:
-    """Ends this worker when its parent is killed, and leaves Ctrl-C to the parent."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _codes_or_problem(path: Path) -> np.ndarray | str:
-    try:
-        return clip_codes(path)
+        return clip_codes(job.path)
     except InputError as error:
         return str(error)

@@ -33,7 +33,7 @@ def decoded(monkeypatch):
     def outcomes(jobs, workers):
         for job in reversed(jobs):
             ids.append(job.track_id)
-            yield job.track_id, job.source, extraction._codes_or_problem(job.path)
+            yield job.track_id, job.source, extraction._outcome(job)
 
     monkeypatch.setattr(extraction, "_outcomes", outcomes)
     return ids
@@ -50,12 +50,12 @@ def assert_holds(folder, files, skipped=("error_page",)):
 
 
 def test_unusable_files_are_listed_even_if_they_kill_a_worker(tmp_path, files, monkeypatch, capfd):
-    def fragile(path):
-        if path.name == "cbr.mp3":
+    def fragile(job):
+        if job.path.name == "cbr.mp3":
             os.kill(os.getpid(), signal.SIGKILL)
-        return extraction._codes_or_problem(path)
+        return extraction._outcome(job)
 
-    monkeypatch.setattr(extraction, "_codes_or_problem", fragile)
+    monkeypatch.setattr(extraction, "_outcome", fragile)
     files["gone"] = tmp_path / "gone.mp3"
     assert extract(files, tmp_path / "store", workers=2)
     assert_holds(tmp_path / "store", files, ["error_page", "cbr", "gone"])
