@@ -30,6 +30,8 @@ _LOCAL_AUDIO_ONLY = {
     "format_whitelist": ",".join(_MEASURED_FORMATS + _OTHER_FORMATS),
     "protocol_whitelist": "none",
 }
+# Opening a file decodes its start to learn the streams' details, which tags do not need.
+_NO_PROBING = {"probesize": "32", "analyzeduration": "1"}
 _SHORT_SECONDS = 40  # Up to here, decoding everything is as fast as seeking.
 _WARM_UP_SECONDS = 1  # After a seek, a decoder's first frames are wrong.
 _BLOCK_SAMPLES = 1 << 16  # Few NumPy calls, on blocks that stay in the cache.
@@ -61,12 +63,15 @@ def decode(path: Path, seconds: float = math.inf) -> Iterator[np.ndarray]:
 
 
 @contextmanager
-def open_audio(path: Path) -> Iterator[tuple[InputContainer, AudioStream]]:
+def open_audio(
+    path: Path, *, header_only: bool = False
+) -> Iterator[tuple[InputContainer, AudioStream]]:
     """A file's container and first audio stream. Failures in the block become InputErrors."""
     import av
 
     # Before version 19, a tag that is not UTF-8 fails the whole file unless this is given.
     lenient: Any = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+    options = _LOCAL_AUDIO_ONLY | (_NO_PROBING if header_only else {})
     try:
         if not path.is_file():  # Opening a pipe would wait for ever.
             raise ValueError("no such file")
@@ -74,7 +79,7 @@ def open_audio(path: Path) -> Iterator[tuple[InputContainer, AudioStream]]:
             raise ValueError("the file is empty")
         with (
             path.open("rb") as file,  # Given a name, FFmpeg would read it as a URL.
-            av.open(file, "r", container_options=_LOCAL_AUDIO_ONLY, **lenient) as c,
+            av.open(file, "r", container_options=options, **lenient) as c,
         ):
             if not c.streams.audio or c.streams.audio[0].codec_context is None:
                 raise ValueError("it has no audio stream that can be decoded")

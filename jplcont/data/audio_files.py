@@ -4,12 +4,13 @@ import os
 import posixpath
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from jplcont.data.catalog import SPOTIFY_PREFIX
+from jplcont.data.catalog import SPOTIFY_ID, SPOTIFY_PREFIX, Catalog
 from jplcont.errors import InputError
 
 _EXTENSION = re.compile(
@@ -22,9 +23,22 @@ _EXTENSION = re.compile(
 @dataclass(frozen=True)
 class AudioMatch:
     files: dict[str, Path]  # By track id, in the order of the ids.
-    unmatched_files: int  # Audio files under the folder that belong to no track.
+    unmatched: list[str]  # Relative paths of the audio files that belong to no track.
     ambiguous: dict[str, list[Path]]  # Tracks left without audio, and up to two files that fit.
     missing: dict[str, str]  # Tracks whose path in the table leads to no file, and that path.
+
+    @property
+    def unmatched_files(self) -> int:
+        return len(self.unmatched)
+
+
+def is_audio_name(name: str) -> bool:
+    return bool(_EXTENSION.search(name))
+
+
+def is_unicode(name: str) -> bool:
+    """Python stands surrogates in for the bytes of a name that it cannot decode."""
+    return name.isascii() or not re.search("[\ud800-\udfff]", name)
 
 
 def find_audio(folder: Path) -> list[str]:
@@ -38,7 +52,7 @@ def find_audio(folder: Path) -> list[str]:
         visited.add(real)
         subfolders[:] = sorted(name for name in subfolders if name != "__MACOSX")
         prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
-        names += (prefix + n for n in files if _EXTENSION.search(n) and not n.startswith("._"))
+        names += (prefix + n for n in files if is_audio_name(n) and not n.startswith("._"))
     return sorted(names)
 
 
@@ -51,7 +65,7 @@ def match_audio(folder: Path, ids: Sequence[str], paths: Sequence[str | None]) -
         raise InputError(f"{folder}: no such audio folder")
     folder = folder.absolute()
     names = find_audio(folder)
-    index = _NameIndex(names)
+    index = NameIndex(names)
     found: dict[str, _Fit] = {}
     ambiguous, missing = {}, {}
     for track_id, path in zip(ids, paths, strict=True):
@@ -72,10 +86,51 @@ def match_audio(folder: Path, ids: Sequence[str], paths: Sequence[str | None]) -
         for track_id, fit in found.items()
         if fit.complete or fit.shared == closest[fit.names[0]]
     }
-    match = AudioMatch(files, sum(name not in closest for name in names), ambiguous, missing)
+    match = AudioMatch(files, _unmatched(folder, names, set(closest)), ambiguous, missing)
     if not files:
         raise InputError(f"{folder}: no audio file matches a track: {_examples(match, ids, names)}")
     return match
+
+
+def ids_for_unmatched(folder: Path, match: AudioMatch, catalog: Catalog) -> dict[str, Path]:
+    """The unmatched files by a new id each, of the kind that most matched files have.
+
+    That is the stem or the Spotify URI. It is the relative path otherwise, and where the first
+    choice is taken. A file with no free id is left out.
+    """
+    names = list(filter(is_unicode, match.unmatched))
+    if not names:
+        return {}
+    kinds = (
+        next((kind for kind in (_stem, _uri) if kind(path.name) == track_id != path.name), str)
+        for track_id, path in match.files.items()
+    )
+    wanted = list(map(Counter(kinds).most_common(1)[0][0], names))
+    uses, places = Counter(wanted + names), catalog.indices(wanted)
+    ids = [
+        track_id if track_id and uses[track_id] == 1 and place < 0 else name
+        for track_id, name, place in zip(wanted, names, places, strict=True)
+    ]
+    folder, places = folder.absolute(), catalog.indices(ids)
+    return {
+        i: folder / name for i, name, place in zip(ids, names, places, strict=True) if place < 0
+    }
+
+
+def _stem(name: str) -> str:
+    return unicodedata.normalize("NFC", name.rpartition("/")[2].rpartition(".")[0]).strip()
+
+
+def _uri(name: str) -> str:
+    return SPOTIFY_PREFIX + _stem(name) if re.fullmatch(SPOTIFY_ID, _stem(name)) else name
+
+
+def _unmatched(folder: Path, names: list[str], matched: set[str]) -> list[str]:
+    rest = [name for name in names if name not in matched]
+    # A table can reach a file of the folder by another way, such as a link or `..`.
+    if roundabout := {os.path.realpath(folder / name) for name in matched.difference(names)}:
+        return [name for name in rest if os.path.realpath(folder / name) not in roundabout]
+    return rest
 
 
 class _Fit(NamedTuple):
@@ -84,7 +139,7 @@ class _Fit(NamedTuple):
     complete: bool = True  # Whether that ending is all of the id.
 
 
-class _NameIndex:
+class NameIndex:
     """Files by relative path, and by each ending of it with and without the extension."""
 
     def __init__(self, names: Iterable[str]) -> None:
@@ -108,7 +163,7 @@ class _NameIndex:
         return _Fit(())
 
 
-def _fit_path(folder: Path, path: str, index: _NameIndex) -> _Fit:
+def _fit_path(folder: Path, path: str, index: NameIndex) -> _Fit:
     # Unlike Path.is_file, this does not raise on a name that is too long.
     if os.path.isfile(folder / path):  # noqa: PTH113
         return _Fit((str(folder / path).removeprefix(f"{folder}/"),))

@@ -4,27 +4,30 @@ import logging
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from jplcont.config import flattened
-from jplcont.data.audio_files import match_audio
 from jplcont.data.catalog import Catalog
 from jplcont.data.checksum import checksum
 from jplcont.data.content import Content, FeatureStore
 from jplcont.data.extraction import SKIPPED_LIST, extract
 from jplcont.data.features import read_features
+from jplcont.data.library import CATALOG, Library
 from jplcont.data.playlists import Playlists
 from jplcont.data.readers import read_playlists, read_tracks
 from jplcont.data.splits import SHORTEST_QUERY, content_sides
 from jplcont.data.store import SpectrogramStore
+from jplcont.data.stored import reporting_damage
 from jplcont.data.vectors import read_vectors
 from jplcont.errors import InputError
 from jplcont.experiment.settings import Settings
 from jplcont.workdir import Summary, Workdir
 
 _log = logging.getLogger(__name__)
+_PROTOCOLS_WITH_CONTENT = ("cut", "paper", "cold")
 
 
 class Inputs:
@@ -34,18 +37,24 @@ class Inputs:
             raise InputError("--workdir is inside --playlists, and would be read as playlists")
         files = dict(settings.fingerprints)
         vectors = files.pop("table.vectors", None)
-        self.recipe = [files, vars(self.config.columns)]
-        self._vector_recipe = [self.recipe, vectors]
-        self._audio_recipe = [self.recipe, self.config.audio]
+        self._read_recipe = [files, vars(self.config.columns)]
+        self._library_recipe = [self._read_recipe, self.config.audio]
+        self.recipe: list[Any] = self._read_recipe  # of the playlists and their catalogue
+        self._audio_recipe: list[Any] = self._library_recipe
 
         self._features: tuple[list[str], np.ndarray] | None = None
-        if stored := workdir.finished("inputs", self.recipe):
-            self.playlists, self.summary = Playlists.load(stored.folder), dict(stored.summary)
+        if stored := workdir.finished("inputs", self._read_recipe):
+            self._as_read = Playlists.load(stored.folder), stored.summary
         else:
-            self.playlists, self.summary = self._read()
+            self._as_read = self._read()
+        self.playlists, self.summary = self._as_read[0], dict(self._as_read[1])
+        self._library: Library | None = None  # None if the stored spectrograms are to be trusted
+        if self.config.audio:
+            self._add_audio(Path(self.config.audio))
+        # They are stored by place, and the audio folder's own tracks come after all the others.
+        self._vector_recipe = [self._read_recipe, vectors]
         self.vectors = self._given_vectors() if vectors else None
         self.vector_digest: str | None = None  # known once they are stored
-        self._audio = self._matched_audio() if self.config.audio else None
 
     @property
     def has_content(self) -> bool:
@@ -86,11 +95,12 @@ class Inputs:
         path, width = self.config.table.vectors, self.config.model.width
         assert path
         if stored := self._workdir.finished("vectors", self._vector_recipe):
-            places = np.load(stored.folder / "places.npy")
-            vectors = np.load(stored.folder / "vectors.npy", mmap_mode="r")
+            with reporting_damage(stored.folder):
+                places = np.load(stored.folder / "places.npy")
+                vectors = np.load(stored.folder / "vectors.npy", mmap_mode="r")
         else:
             ids, vectors = read_vectors(path)
-            places = _places(self.playlists.catalog, ids, path)
+            places = _places(self._as_read[0].catalog, ids, path)
         if width not in (None, vectors.shape[1]):
             raise InputError(
                 f"{path}: the vectors have width {vectors.shape[1]}, but --model.width is {width}"
@@ -100,38 +110,41 @@ class Inputs:
         self.summary["with_vectors"] = int((places >= 0).sum())
         return places, vectors
 
-    def _matched_audio(self) -> dict[str, Path] | None:
-        """Each track's file, or None if the stored spectrograms are to be trusted."""
-        stored = self._workdir.finished("spectrograms", self._audio_recipe)
-        if stored and not self._settings.look_at_audio:
-            self.summary["with_audio"] = stored.summary["clips"] + stored.summary["unusable"]
-            return None
-        assert self.config.audio
-        catalog = self.playlists.catalog
-        paths = catalog.frame["audio_path"].to_list()
-        match = match_audio(Path(self.config.audio), catalog.ids, paths)
-        problems = {
-            "audio files that match no track": match.unmatched_files,
-            "audio of tracks that several files fit": len(match.ambiguous),
-            "audio paths that lead to no file": len(match.missing),
-        }
-        self.summary["skipped"] = self.summary["skipped"] | {k: n for k, n in problems.items() if n}
-        self.summary["with_audio"] = len(match.files)
-        return match.files
+    def _add_audio(self, folder: Path) -> None:
+        """Completes the catalogue from the folder, or from what is stored if that will do."""
+        workdir = self._workdir
+        stored = workdir.finished("library", self._library_recipe)
+        recipe = self._library_recipe + ([stored.summary["files"]] if stored else [])
+        decoded = workdir.finished("spectrograms", recipe)
+        if self._settings.look_at_audio or not decoded:
+            earlier, workers = workdir.finished("library"), self.config.spectrograms.workers
+            self._library = Library.scan(
+                folder, self.playlists.catalog, earlier.folder if earlier else None, workers
+            )
+            catalog, found = self._library.catalog, self._library.summary
+        elif stored:
+            catalog, found = Catalog.load(stored.folder / CATALOG), stored.summary
+        else:  # a workdir need not have a library
+            self.summary["with_audio"] = decoded.summary["clips"] + decoded.summary["unusable"]
+            return
+        self.playlists = replace(self.playlists, catalog=catalog)
+        self.recipe = [*self._read_recipe, found["catalog"]]
+        self._audio_recipe = [*self._library_recipe, found["files"]]
+        self.summary |= found["counts"] | {"skipped": self.summary["skipped"] | found["skipped"]}
 
     def check_for(self, command: str) -> None:
-        config = self.config
+        config, protocol = self.config, self.config.split.protocol
         if command == "spectrograms" and not config.audio:
             raise InputError("spectrograms needs --audio=FOLDER")
         needs = {
             "cnn": command == "cnn",
             f"--table.init={config.table.init}": config.table.init in ("cnn", "dilated_cnn"),
-            f"--split.protocol={config.split.protocol}": config.split.protocol in ("cut", "paper"),
+            f"--split.protocol={protocol}": protocol in _PROTOCOLS_WITH_CONTENT,
         }
         for what, needed in needs.items():
             if needed and not self.has_content:
                 raise InputError(f"{what} needs --audio=FOLDER or --features=FILE")
-        ids = list(self._audio or (self._features[0] if self._features else ()))
+        ids = list(self._library.files) if self._library else self._features and self._features[0]
         if ids and command not in ("prepare", "spectrograms"):
             self.sides(self.playlists.catalog.indices(ids))
 
@@ -146,11 +159,11 @@ class Inputs:
 
     def store(self) -> None:
         def fill_inputs(folder: Path) -> Summary:
-            self.playlists.save(folder)
+            playlists, summary = self._as_read
+            playlists.save(folder)
             if self._features:
                 FeatureStore.write(folder, *self._features)
-            own = self.summary.keys() - {"with_audio", "with_vectors"}
-            return {name: self.summary[name] for name in own} | {"skipped": self.playlists.skipped}
+            return summary
 
         def fill_vectors(folder: Path) -> Summary:
             assert self.vectors
@@ -159,8 +172,12 @@ class Inputs:
             return {"digest": checksum(*self.vectors)[:16]}
 
         self._workdir.claim()
-        self._folder = self._workdir.stage("inputs", self.recipe, fill_inputs).folder
+        self._folder = self._workdir.stage("inputs", self._read_recipe, fill_inputs).folder
         self._features = None
+        if self._library:
+            earlier = self._workdir.finished("library", self._library_recipe)
+            if earlier is None or earlier.summary != self._library.summary:
+                self._workdir.build("library", self._library_recipe, self._library.save)
         if self.vectors:
             stored = self._workdir.stage("vectors", self._vector_recipe, fill_vectors)
             self.vector_digest = stored.summary["digest"]
@@ -171,9 +188,9 @@ class Inputs:
     def extract_share(self) -> Summary:
         """Store this machine's share of the spectrograms."""
         folder, options = self._workdir.spectrograms, vars(self.config.spectrograms)
-        if self._audio is not None and not extract(self._audio, folder, **options):
+        if self._library and not extract(self._library.files, folder, **options):
             return {"complete": False}
-        store, listing = SpectrogramStore(folder), str(folder / SKIPPED_LIST)
+        store, listing = self._spectrograms, str(folder / SKIPPED_LIST)
         if not store.ids:
             raise InputError(f"{self.config.audio}: no audio file is usable; see {listing}")
         if store.skipped:
@@ -188,11 +205,16 @@ class Inputs:
         ).summary
 
     @cached_property
+    def _spectrograms(self) -> SpectrogramStore:
+        return SpectrogramStore(self._workdir.spectrograms)
+
+    @cached_property
     def content(self) -> Content:
         if self.config.features:
-            return FeatureStore(self._folder)
+            with reporting_damage(self._folder):
+                return FeatureStore(self._folder)
         self.extract()
-        return SpectrogramStore(self._workdir.spectrograms)
+        return self._spectrograms
 
 
 def _places(catalog: Catalog, ids: list[str], path: str | None) -> np.ndarray:

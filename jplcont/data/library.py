@@ -1,0 +1,106 @@
+"""What an audio folder adds to a catalogue: each track's file, its tags, and further tracks."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from jplcont.data.audio_files import ids_for_unmatched, is_unicode, match_audio
+from jplcont.data.catalog import Catalog, save_frame
+from jplcont.data.checksum import checksum
+from jplcont.data.stored import reporting_damage
+from jplcont.data.tags import Tags, read_tags
+
+CATALOG = "catalog.parquet"
+_TAGS = "tags.parquet"
+_TAG_COLUMNS = dict.fromkeys(["state", *Tags._fields], pl.String)
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    catalog: Catalog  # the given tracks in their places, and then those that only a file names
+    files: dict[str, Path]  # by track id
+    tags: pl.DataFrame  # by the state of their file, so that an unchanged file is read once
+    summary: dict[str, Any]
+
+    @classmethod
+    def scan(
+        cls, folder: Path, given: Catalog, earlier: Path | None = None, workers: int | None = None
+    ) -> Self:
+        """`earlier` is where a previous scan was saved."""
+        match = match_audio(folder, given.ids, given.frame["audio_path"].to_list())
+        added = ids_for_unmatched(folder, match, given)
+        files = match.files | added
+        paths = [path if is_unicode(path) else None for path in map(str, files.values())]
+        states = [_state(path) for path in files.values()]
+        schema = dict.fromkeys(["track_id", "file", "state"], pl.String)
+        located = pl.DataFrame([list(files), paths, states], schema, orient="col")
+
+        tracks = pl.concat([given.frame, Catalog.from_ids(list(added)).frame])
+        tracks = tracks.join(located, "track_id", how="left", maintain_order="left")
+        lacking = pl.any_horizontal(pl.col(Tags._fields).is_null()) & pl.col("state").is_not_null()
+        wanted = tracks.filter(lacking).unique("state", keep="first", maintain_order=True)
+        tags = _tags(wanted, files, earlier, workers)
+        tracks = tracks.join(tags, "state", how="left", suffix="_tag", maintain_order="left")
+        gained = (pl.col(n).is_null() & pl.col(f"{n}_tag").is_not_null() for n in Tags._fields)
+        frame = tracks.with_columns(
+            *(pl.coalesce(name, f"{name}_tag") for name in Tags._fields),
+            audio_path=pl.coalesce("file", "audio_path"),
+        )
+        catalog = Catalog.from_frame(frame)
+
+        skipped = {
+            "audio files whose name cannot be an id": match.unmatched_files - len(added),
+            "audio of tracks that several files fit": len(match.ambiguous),
+            "audio paths that lead to no file": len(match.missing),
+        }
+        counts = {
+            "with_audio": len(files),
+            "only_audio": len(added),
+            "with_tags": tracks.select(pl.any_horizontal(*gained).sum()).item(),
+        }
+        summary = {
+            "counts": counts,
+            "skipped": {reason: count for reason, count in skipped.items() if count},
+            "files": _digest(located),
+            "catalog": _digest(catalog.frame),
+        }
+        return cls(catalog, files, tags, summary)
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        self.catalog.save(folder / CATALOG)
+        save_frame(self.tags, folder / _TAGS)
+        return self.summary
+
+
+def _state(path: Path) -> str:
+    """With the change time, because tag editors can keep the size and the modification time."""
+    try:
+        status = path.stat()
+        state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    except OSError:
+        state = "missing"
+    return checksum(os.fsencode(f"{path} {state}"))[:16]
+
+
+def _tags(
+    wanted: pl.DataFrame, files: dict[str, Path], earlier: Path | None, workers: int | None
+) -> pl.DataFrame:
+    known = pl.DataFrame(schema=_TAG_COLUMNS)
+    if earlier:
+        with reporting_damage(earlier):
+            known = pl.read_parquet(earlier / _TAGS, glob=False).join(wanted, "state", how="semi")
+    unread = wanted.join(known, "state", how="anti", maintain_order="left")
+    tags = read_tags([files[track_id] for track_id in unread["track_id"]], workers)
+    rows = [(state, *one) for state, one in zip(unread["state"], tags, strict=True)]
+    return pl.concat([known, pl.DataFrame(rows, _TAG_COLUMNS, orient="row")])
+
+
+def _digest(frame: pl.DataFrame) -> str:
+    digest = hashlib.sha256()
+    for rows in frame.iter_slices():
+        digest.update(rows.write_csv().encode())
+    return digest.hexdigest()[:16]
