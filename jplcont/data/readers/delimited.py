@@ -13,6 +13,7 @@ import polars as pl
 
 from jplcont.data.readers import limits
 from jplcont.data.readers.columns import NONE, key_of, usual_roles
+from jplcont.data.readers.continuations import CSV_COLUMNS, as_written
 from jplcont.data.readers.text import first_lines
 from jplcont.errors import InputError
 
@@ -130,6 +131,8 @@ def parse_delimited(text: bytes, header: Header, flags: Mapping[str, str]) -> Ta
         truncate_ragged_lines=True,
     )
     renamed = rows.rename({str(place): name for place, name in enumerate(names)})
+    if cells == CSV_COLUMNS:
+        renamed = renamed.with_columns(as_written(pl.all()))
     return Table(renamed, skipped + 1, overflow=names[-1])
 
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from jplcont.data.playlists import Playlists
 from jplcont.data.readers.assemble import from_entries
+from jplcont.data.readers.continuations import ID_DIRECTIVE
 from jplcont.data.readers.problems import NoPlaylists
 
 _PREFIX = re.compile(r"^(?:file://(?:localhost(?=/))?|(?:\./)+)", re.IGNORECASE)
@@ -21,12 +22,13 @@ def m3u_playlist(text: bytes, file_name: str) -> Playlists:
     details: dict[str, str] = {}
     for line in filter(None, map(str.strip, text.decode().split("\n"))):
         if not line.startswith("#"):
-            entries.append({"track_id": _track_id(line), **details})
+            entries.append({"track_id": entry_id(line), **details})
             details = {}
             continue
         directive, _, value = line.partition(":")
         match directive.upper():
             case "#EXTINF" if label := _LABEL.match(value):
+                details.pop("track_id", None)  # of an entry that was deleted by hand
                 artist, dash, title = label[1].partition(" - ")
                 details |= {"artist": artist, "title": title} if dash else {"title": artist}
             case "#EXTART":
@@ -35,12 +37,14 @@ def m3u_playlist(text: bytes, file_name: str) -> Playlists:
                 details["album"] = value
             case "#PLAYLIST":
                 name = value.strip()
+            case other if other == ID_DIRECTIVE:
+                details["track_id"] = unquote(value)
     if not entries:
         raise NoPlaylists("the playlist is empty")
     return from_entries(pl.DataFrame(entries, _COLUMNS), np.array([len(entries)]), [name])
 
 
-def _track_id(entry: str) -> str:
+def entry_id(entry: str) -> str:
     with suppress(UnicodeDecodeError):  # then the % is part of the name, as in "100%fat"
         entry = unquote(entry, errors="strict")
     return _PREFIX.sub("", entry.replace("\\", "/"))

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 from typing import IO
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import numpy as np
 
@@ -16,6 +16,14 @@ from jplcont.errors import InputError
 _PICKLE_START = re.compile(rb"\x80[\x02-\x05]")
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _MAX_ID_BYTES = 2**16
+
+
+def escaped(track_id: str) -> str:
+    """
+    >>> escaped("Zoé - 100%")
+    'Zoé%20-%20100%25'
+    """
+    return re.sub(r"[\s%]", lambda mark: quote(mark[0]), track_id)
 
 
 def unescaped(word: str) -> str:
