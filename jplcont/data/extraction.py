@@ -47,7 +47,7 @@ def extract(
     if workers is not None and workers < 1:
         raise InputError(f"workers must be at least 1, not {workers}")
     store.check_writable(folder)
-    jobs = [_Job(track_id, _source(path), path) for track_id, path in files.items()]
+    jobs = [_Job(track_id, file_state(path), path) for track_id, path in files.items()]
     entries = _stored(folder, jobs)
     if len(entries) < len(jobs):
         store.mark_incomplete(folder)
@@ -70,11 +70,15 @@ def extract(
     return len(ordered) == len(jobs)
 
 
-def _source(path: Path) -> str:
-    """A digest that changes when the file is replaced, edited or becomes readable."""
+def file_state(path: Path, *, any_change: bool = False) -> str:
+    """A digest that changes when the file is replaced, edited or becomes readable.
+
+    `any_change` also catches an edit that keeps the size and restores the modification time.
+    """
     try:
         status = path.stat()
         state = f"{status.st_size} {status.st_mtime_ns} {os.access(path, os.R_OK)}"
+        state += f" {status.st_ctime_ns}" * any_change
     except OSError:
         state = "missing"
     return hashlib.sha256(os.fsencode(f"{path.absolute()} {state}")).hexdigest()[:16]

@@ -1,7 +1,6 @@
 """What an audio folder adds to a catalogue: each track's file, its tags, and further tracks."""
 
 import hashlib
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +9,7 @@ import polars as pl
 
 from jplcont.data.audio_files import ids_for_unmatched, is_unicode, match_audio
 from jplcont.data.catalog import Catalog, save_frame
-from jplcont.data.checksum import checksum
+from jplcont.data.extraction import file_state
 from jplcont.data.stored import reporting_damage
 from jplcont.data.tags import Tags, read_tags
 
@@ -35,7 +34,8 @@ class Library:
         added = ids_for_unmatched(folder, match, given)
         files = match.files | added
         paths = [path if is_unicode(path) else None for path in map(str, files.values())]
-        states = [_state(path) for path in files.values()]
+        # Tag editors offer to keep a file's modification time.
+        states = [file_state(path, any_change=True) for path in files.values()]
         schema = dict.fromkeys(["track_id", "file", "state"], pl.String)
         located = pl.DataFrame([list(files), paths, states], schema, orient="col")
 
@@ -74,16 +74,6 @@ class Library:
         self.catalog.save(folder / CATALOG)
         save_frame(self.tags, folder / _TAGS)
         return self.summary
-
-
-def _state(path: Path) -> str:
-    """With the change time, because tag editors can keep the size and the modification time."""
-    try:
-        status = path.stat()
-        state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-    except OSError:
-        state = "missing"
-    return checksum(os.fsencode(f"{path} {state}"))[:16]
 
 
 def _tags(
