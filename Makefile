@@ -14,7 +14,7 @@ demo: install
 	$(BIN)/python -m jplcont.launch demo --workdir=runs/demo
 
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,7 +1,8 @@
 """A trained recommender as one self-contained folder, with no optimizer state."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,28 +10,41 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.sharding import Mesh
 
-from jplcont.config import Config, flattened, overridden
+from jplcont.config import PLAIN, Config, flattened, overridden
 from jplcont.data.catalog import Catalog
+from jplcont.data.groups import group_numbers
+from jplcont.data.ragged import Ragged
 from jplcont.errors import InputError
+from jplcont.eval.candidates import SEQUENCE, Retriever
+from jplcont.eval.plays import Plays
+from jplcont.eval.reranker import Ranker, Reranker
 from jplcont.eval.scorers import DotScorer, sequence_scorer
 from jplcont.mesh import placed, whole_on
-from jplcont.models.table import table_from
+from jplcont.models.placement import Placement
+from jplcont.models.table import build_table, table_from
 
-VERSION = 1
+VERSION = 2
 DESCRIPTION = "model.json"
-TABLE = "table.npy"
+TABLE, INPUT_ROWS = "table.npy", "inputs.npy"
+ENCODER = "encoder.npz"
+TITLES = "titles.json"
 
 
 def save_params(path: Path, params: Any) -> None:
     np.savez(path, **flatten_dict(params, sep="/"))
 
 
+def load_params(path: Path) -> Any:
+    with np.load(path) as arrays:
+        return unflatten_dict(dict(arrays), sep="/")
+
+
 @dataclass(frozen=True, eq=False)
 class Bundle:
-    """Row `i` of the table is track `i` of the catalogue.
+    """Row `i` of the table is track `i` of the catalogue. Played tracks come first, by plays.
 
-    The rows that `counts` covers are the model's own, and the only ones that are evaluated. The
-    rest belong to tracks that it knows only by their content.
+    The rows that `counts` covers are those that are evaluated. The rest belong to tracks that the
+    model knows only by their content.
     """
 
     config: Config
@@ -38,31 +52,86 @@ class Bundle:
     table: np.ndarray  # [tracks, width], memory-mapped from TABLE
     catalog: Catalog
     counts: np.ndarray  # plays in training positions
+    playlists: Ragged | None = None  # those positions, as rows
+    inputs: np.ndarray | None = None  # added to the first rows where they are inputs
+    offsets: np.ndarray | None = None  # added to each row's score
+    placement: Placement | None = None
+    ranker: Ranker = field(default_factory=dict)
+    source: str = SEQUENCE  # what orders the answers
+    added: np.ndarray | None = None  # rows after the table's, which are not stored with it
 
-    def scorer(self, rows: int, mesh: Mesh) -> DotScorer:
-        """The model on these devices, ranking the table's first `rows`."""
-        params, table = placed(self.params, whole_on(mesh)), table_from(self.table[:rows], mesh)
-        return sequence_scorer(self.config.model, params, table, rows, mesh)
+    @cached_property
+    def groups(self) -> np.ndarray:
+        return group_numbers(self.catalog)
+
+    @cached_property
+    def played(self) -> int:
+        return int(np.count_nonzero(self.counts))
+
+    def vectors(self, rows: np.ndarray) -> np.ndarray:
+        stored = len(self.table)
+        vectors = np.asarray(self.table).take(rows, 0, mode="clip")
+        if self.added is not None:
+            vectors[rows >= stored] = self.added[rows[rows >= stored] - stored]
+        return vectors
+
+    def sequence(self, rows: int, mesh: Mesh) -> DotScorer:
+        """The sequence model on these devices, ranking the first `rows`."""
+
+        def part(span: slice) -> np.ndarray:
+            stored = span.stop <= len(self.table)
+            return self.table[span] if stored else self.vectors(np.arange(span.start, span.stop))
+
+        params = placed(self.params, whole_on(mesh))
+        table = build_table(rows, self.table.shape[1], part, mesh)
+        inputs = None if self.inputs is None else table_from(self.inputs, mesh)
+        offsets = None if self.offsets is None else self.offsets[:rows]
+        return sequence_scorer(self.config.model, params, table, rows, mesh, inputs, offsets)
+
+    def reranker(self, sequence: DotScorer) -> Reranker:
+        assert self.playlists is not None
+        plays = Plays(self.playlists, sequence.rows)
+        retriever = Retriever(plays, self.groups[: sequence.rows], self.vectors)
+        return Reranker(sequence, retriever, self.ranker, self.source)
+
+    def answering(self, sequence: DotScorer) -> DotScorer | Reranker:
+        return sequence if self.source == SEQUENCE else self.reranker(sequence)
 
     def save(self, folder: Path) -> None:
-        """Everything but the table, which is written in place because it can be gigabytes."""
-        save_params(folder / "params.npz", self.params)
+        """Everything but the tables, which are written in place because they can be gigabytes."""
+        extras: dict[str, Any] = {"ranker": self.ranker}
+        if self.placement:
+            extras |= {"placement": vars(self.placement), "offsets": self.offsets}
+        save_params(folder / "params.npz", self.params | extras)
         self.catalog.save(folder / "catalog.parquet")
         np.save(folder / "counts.npy", self.counts)
-        description = {"version": VERSION, "config": flattened(self.config)}
+        if self.playlists is not None:
+            self.playlists.save(folder / "playlists")
+        description = {"version": VERSION, "config": flattened(self.config), "source": self.source}
         (folder / DESCRIPTION).write_text(json.dumps(description, indent=1))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        description = json.loads((folder / DESCRIPTION).read_bytes())
-        if description["version"] > VERSION:
-            raise InputError(f"{folder} was written by a newer jplcont; upgrade to open it")
-        with np.load(folder / "params.npz") as arrays:
-            params = unflatten_dict(dict(arrays), sep="/")
+        config, description = read_description(folder)
+        params, playlists = load_params(folder / "params.npz"), folder / "playlists"
+        placement, inputs = params.get("placement"), folder / INPUT_ROWS
         return cls(
-            config=overridden(Config(), description["config"]),
-            params=params,
+            config=config,
+            params={"params": params["params"]},
             table=np.load(folder / TABLE, mmap_mode="r"),
             catalog=Catalog.load(folder / "catalog.parquet"),
             counts=np.load(folder / "counts.npy"),
+            playlists=Ragged.load(playlists) if description["version"] > 1 else None,
+            inputs=np.load(inputs, mmap_mode="r") if inputs.exists() else None,
+            offsets=params.get("offsets"),
+            placement=placement and Placement(**placement),
+            ranker=params.get("ranker", {}),
+            source=description.get("source", SEQUENCE),
         )
+
+
+def read_description(folder: Path) -> tuple[Config, dict[str, Any]]:
+    description = json.loads((folder / DESCRIPTION).read_bytes())
+    if description["version"] > VERSION:
+        raise InputError(f"{folder} was written by a newer jplcont; upgrade to open it")
+    return overridden(Config(), PLAIN | description["config"]), description

@@ -1,51 +1,50 @@
 """What each command does. JAX is imported only by those that need it."""
 
-import warnings
-from collections.abc import Sequence
+import json
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import msgspec
+from typing import Any
 
 from jplcont import cluster
-from jplcont.config import Columns
-from jplcont.data.demo_corpus import write_demo_corpus
 from jplcont.data.readers import read_playlists
-from jplcont.errors import InputError, UnknownTracksWarning
+from jplcont.data.stored import reporting_damage
+from jplcont.errors import InputError
 from jplcont.experiment.inputs import Inputs
-from jplcont.experiment.settings import Settings, check_trained_with
+from jplcont.experiment.settings import Settings, check_trained_with, saved_settings
 from jplcont.flags import Request
 from jplcont.presets import configured
 from jplcont.workdir import MODEL, Summary, Workdir
 
-if TYPE_CHECKING:
-    from jplcont.recommend import Recommender
-
 Result = dict[str, Any]
 
+_SERVING = ("recommend", "similar", "add", "challenge")
+_RESULTS, _TABLE = "results.json", "table.json"
 _DEMO_WORKDIR = "runs/demo"
-_DEMO_SETTINGS = {"cnn.epochs": 12, "train.epochs": 40}
+_DEMO_SETTINGS = {"cnn.epochs": 12, "train.epochs": 30}
 
 
 def carry_out(request: Request) -> Result:
-    if request.command == "recommend":
-        return _recommend(request)
+    if request.command in _SERVING:
+        from jplcont import serving
+
+        return getattr(serving, request.command)(request)
     cluster.join(configured("default", request.overrides).cluster)
     with closing(Workdir(request.workdir or _DEMO_WORKDIR)) as workdir:
         if request.overrides.get("spectrograms.machines", 1) > 1:
             return _spectrogram_share(request, workdir)
         if workdir.exists:
             workdir.claim()  # a new one is created only once its inputs have passed their checks
-        return {"demo": _demo, "evaluate": _evaluate}.get(request.command, _stages)(
-            request, workdir
-        )
+        own = {"demo": _demo, "evaluate": _evaluate, "report": _report, "export": _export}
+        return own.get(request.command, _stages)(request, workdir)
+
+
+def _settings(request: Request, workdir: Workdir) -> Settings:
+    return Settings.of(request.command, request.preset, request.overrides, saved_settings(workdir))
 
 
 def _stages(request: Request, workdir: Workdir) -> Result:
-    command = request.command
-    settings = Settings.of(command, request.preset, request.overrides, workdir.settings)
+    command, settings = request.command, _settings(request, workdir)
     inputs = Inputs(workdir, settings)
     if command in ("prepare", "spectrograms"):
         inputs.check_for(command)
@@ -53,51 +52,102 @@ def _stages(request: Request, workdir: Workdir) -> Result:
         extracted = {"spectrograms": inputs.extract()} if command == "spectrograms" else {}
         return {"inputs": inputs.summary} | extracted
 
-    from jplcont.experiment.stages import Experiment
+    from jplcont.experiment import grid, reporting
+    from jplcont.experiment.evaluation import evaluated
+    from jplcont.experiment.stages import experiment_for
 
-    experiment = Experiment(workdir, inputs, command)
-    if command not in ("run", "table"):
-        fit = {
-            "word2vec": experiment.word2vec,
-            "cnn": experiment.cnn,
-            "train": experiment.recommender,
-        }
-        return fit[command]().summary | {"fits": experiment.fits.summaries}
-    if command == "run":
-        experiment.recommender()
-    scores = experiment.table() if command == "table" else experiment.scores()
+    table: Summary | None
+    if command == "table":
+        experiment, scores = grid.table(workdir, inputs, settings)
+        run, table = _stored(workdir, _RESULTS, inputs), scores
+    else:
+        experiment = experiment_for(workdir, inputs, command)
+        fits: dict[str, Any] = {"word2vec": experiment.word2vec, "cnn": experiment.cnn}
+        fit = fits.get(command, experiment.recommender)()
+        if command != "run":
+            return fit.summary | {"fits": experiment.fits.summaries}
+        run = scores = evaluated(workdir, settings.config.eval.queries)
+        table = _stored(workdir, _TABLE, inputs)
     result = {"inputs": inputs.summary, "fits": experiment.fits.summaries} | scores
-    workdir.write_json("table.json" if command == "table" else "results.json", result)
+    name = _TABLE if command == "table" else _RESULTS
+    workdir.write_json(name, result)  # first, so that nothing in the report can cost the scores
+    if settings.config.report.enabled:
+        result["report"] = reporting.write(experiment, run, table)
+        workdir.write_json(name, result)
     return result
 
 
-def _evaluate(request: Request, workdir: Workdir) -> Result:
-    from jplcont.bundle import Bundle
-    from jplcont.experiment.evaluation import evaluated
+def _stored(workdir: Workdir, name: str, inputs: Inputs) -> Summary | None:
+    """Earlier scores, unless they are of other playlists or of another model."""
+    if not (workdir.path / name).is_file():
+        return None
+    with reporting_damage(workdir.path / name):
+        scores = json.loads((workdir.path / name).read_bytes())
+    model = workdir.finished(MODEL)
+    if name == _RESULTS:
+        return scores if model and model.identity == scores.get("model") else None
+    return scores if scores["inputs"]["digest"] == inputs.summary["digest"] else None
+
+
+def _check_model(request: Request, workdir: Workdir) -> Settings:
+    """The workdir's settings, once it is clear that the flags describe its model."""
+    from jplcont.bundle import read_description
 
     check_trained_with(
-        Bundle.load(workdir.model().folder).config, request.preset, request.overrides
+        read_description(workdir.model().folder)[0], request.preset, request.overrides
     )
-    settings = Settings.of(request.command, None, request.overrides, workdir.settings)
+    settings = _settings(replace(request, preset=None), workdir)
     for name, fingerprint in settings.fingerprints.items():
         if fingerprint != workdir.settings["fingerprints"].get(name):
             raise InputError(f"--{name} has changed since it was read; `run` reads it again")
-    result = evaluated(workdir, MODEL, settings.config.eval.queries)
-    workdir.write_json("results.json", result)
+    return settings
+
+
+def _evaluate(request: Request, workdir: Workdir) -> Result:
+    from jplcont.experiment.evaluation import evaluated
+
+    settings = _check_model(request, workdir)
+    result = evaluated(workdir, settings.config.eval.queries)
+    workdir.write_json(_RESULTS, result)
     return result
+
+
+def _report(request: Request, workdir: Workdir) -> Result:
+    from jplcont.experiment import reporting
+    from jplcont.experiment.evaluation import evaluated
+    from jplcont.experiment.stages import experiment_for
+
+    only_table = (workdir.path / _TABLE).is_file() and not workdir.finished(MODEL)
+    settings = _settings(request, workdir) if only_table else _check_model(request, workdir)
+    inputs, limit = Inputs(workdir, settings), settings.config.eval.queries
+    run, table = (_stored(workdir, name, inputs) for name in (_RESULTS, _TABLE))
+    if not (only_table and table) and (limit or not run):
+        run = evaluated(workdir, limit)
+    return {"report": reporting.write(experiment_for(workdir, inputs, "report"), run, table)}
+
+
+def _export(request: Request, workdir: Workdir) -> Result:
+    from jplcont.experiment.export import export
+    from jplcont.experiment.stages import experiment_for
+
+    inputs = Inputs(workdir, _check_model(request, workdir))
+    out = Path(request.options.out or workdir.path / "export").expanduser()
+    return export(experiment_for(workdir, inputs, "export"), out)
 
 
 def _spectrogram_share(request: Request, workdir: Workdir) -> Result:
     """Several machines run this at once, so it neither locks nor changes the manifest."""
     if request.command != "spectrograms" or workdir.finished("inputs") is None:
         raise InputError("--spectrograms.machines is for `spectrograms`, after `prepare`")
-    settings = Settings.of(request.command, None, request.overrides, workdir.settings)
-    inputs = Inputs(workdir, settings)
+    inputs = Inputs(workdir, _settings(replace(request, preset=None), workdir))
     inputs.check_for(request.command)
     return {"spectrograms": inputs.extract_share()}
 
 
 def _demo(request: Request, workdir: Workdir) -> Result:
+    from jplcont import serving
+    from jplcont.data.demo_corpus import write_demo_corpus
+
     stored = workdir.settings.get("overrides", {}).get("playlists")
     generated = workdir.finished("corpus")
     if stored and not (generated and Path(stored).parent.name == generated.identity):
@@ -116,39 +166,5 @@ def _demo(request: Request, workdir: Workdir) -> Result:
     overrides = _DEMO_SETTINGS | paths | request.overrides
     result = _stages(replace(request, command="run", overrides=overrides), workdir)
     seed = read_playlists(paths["playlists"]).to_lists()[0][:5]
-    return {"generated": True} | result | _continued(_loaded(workdir.path), [seed], request.k)
-
-
-def _recommend(request: Request) -> Result:
-    assert request.workdir
-    model, given = _loaded(Path(request.workdir)), dict(request.overrides)
-    seeds = [request.track_ids]
-    if "playlists" in given and not request.track_ids:
-        columns = {name: given.pop(f"columns.{name}", "") for name in vars(Columns())}
-        seeds = read_playlists(given.pop("playlists"), columns).to_lists()
-    check_trained_with(model.config, request.preset, given)
-    return _continued(model, seeds, request.k)
-
-
-def _loaded(workdir: Path) -> "Recommender":
-    from jplcont.recommend import Recommender
-    from jplcont.runtime import cache_compilations
-
-    cache_compilations()
-    return Recommender.load(workdir)
-
-
-def _continued(model: "Recommender", seeds: Sequence[list[str]], k: int) -> Result:
-    with warnings.catch_warnings(action="ignore", category=UnknownTracksWarning):  # shown below
-        answers = model.recommend_batch(seeds, k)
-    return {
-        "continuations": [
-            {
-                "seed": seed,
-                "unknown": list(answer.unknown),
-                "popular": answer.popular,
-                "recommendations": msgspec.to_builtins(list(answer)),
-            }
-            for seed, answer in zip(seeds, answers, strict=True)
-        ]
-    }
+    asked = replace(request, words=seed, workdir=str(workdir.path), preset=None, overrides={})
+    return {"generated": True} | result | serving.recommend(asked)

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal, TypeVar
 
+from jplcont.errors import InputError
+
 Section = TypeVar("Section")
 
 # Stands for "sized to the data and the hardware" until `presets.sized` fills it in.
@@ -31,11 +33,12 @@ class SpectrogramConfig:
 
 @dataclass(frozen=True)
 class SplitConfig:
-    protocol: Literal["leave_one_out", "cut", "paper"] = setting(
+    protocol: Literal["leave_one_out", "cut", "paper", "cold", "challenge"] = setting(
         AUTO,
         "leave_one_out: the last track tests, the one before validates. cut (the default of "
         "`table`): the same, on playlists cut to end on a CNN-test track. paper: cut, but "
-        "Word2Vec sees whole playlists, targets included.",
+        "Word2Vec sees whole playlists, targets included. cold: the CNN-test tracks are in no "
+        "training at all. challenge: whole playlists test, in the RecSys 2018 seed groups.",
     )
     group_by: Literal["track", "artist", "album"] = setting(
         "track", "Keep these together on one side of the CNN's train/validation/test split."
@@ -59,6 +62,11 @@ class Word2VecConfig:
 @dataclass(frozen=True)
 class CnnConfig:
     dilated: bool = setting(False, "Dilate the last two convolutions (as dilated_cnn implies).")
+    loss: Literal["ranking", "mse"] = setting(
+        AUTO,
+        "mse is the paper's, and that of --table.init=cnn; ranking adds a softmax over tracks.",
+    )
+    hidden: int = setting(AUTO, "Size of the two dense layers.", 1, 1 << 15)
     crop_frames: int = setting(431, "Train on random crops this long; 1292 is 30 s.", 1, 1292)
     batch_size: int = setting(AUTO, "Tracks in a step.", 1)
     epochs: int = setting(40, "Most passes over the training tracks.", 1)
@@ -71,7 +79,10 @@ class CnnConfig:
 class ModelConfig:
     kind: Literal["sasrec", "bert4rec"] = setting("sasrec", "The sequence model.")
     width: int = setting(AUTO, "Size of track vectors and of the transformer.", 2, 8192)
-    blocks: int = setting(2, "Transformer blocks.", 1, 64)
+    block: Literal["pre_norm", "reference"] = setting(
+        "pre_norm", "pre_norm attends by recency; reference is the published block of each kind."
+    )
+    blocks: int = setting(AUTO, "Transformer blocks.", 1, 64)
     heads: int = setting(AUTO, "Attention heads; 1 for SASRec, 2 for BERT4Rec.", 1)
     hidden: int = setting(AUTO, "Feed-forward size; the width for SASRec, 256 for BERT4Rec.", 1)
     length: int = setting(50, "Tracks that the model sees at once.", 2, 4096)
@@ -89,6 +100,11 @@ class TableConfig:
     frozen: bool = setting(False, "Leave the track vectors as they start.")
     vectors: str | None = setting(None, "Your own vectors (word2vec text or binary, or npz).")
     norm: float = setting(0.5, "Length that pretrained vectors are scaled to.", 1e-6)
+    groups: bool = setting(AUTO, "Add a learnt vector for its artist and album to each track's.")
+    inputs: bool = setting(AUTO, "Add a second learnt vector to a track's where it is an input.")
+    content_dropout: float = setting(
+        AUTO, "Share of tracks known by content alone in a step; 0 leaves content out.", 0, 0.9
+    )
 
 
 @dataclass(frozen=True)
@@ -99,6 +115,8 @@ class TrainConfig:
     batch_size: int = setting(AUTO, "Packed rows of --model.length tracks in a step.", 1)
     negatives: int = setting(AUTO, "Negatives that a whole step shares.", 1, 1 << 17)
     popular_share: float = setting(0.5, "Share of negatives drawn by popularity.", 0, 1)
+    mask_seen: bool = setting(True, "A playlist's earlier tracks are no negatives for it.")
+    cooldown: float = setting(0.25, "Last share of training, in which the rates fall to 0.", 0, 0.9)
     learning_rate: float = setting(AUTO, "Adam's rate.", 1e-9)
     table_learning_rate: float = setting(AUTO, "Row-sparse Adagrad's rate.", 1e-9)
     epochs: int = setting(200, "Most passes over the playlists.", 1)
@@ -109,13 +127,35 @@ class TrainConfig:
     precision: Literal["float32", "bfloat16"] = setting(
         AUTO, "Operands of training's matrix products; sums are always float32."
     )
+    served: bool = setting(True, "Answer with a model that also learnt the held-out tracks.")
     profile: bool = setting(False, "Save a profiler trace of ten steps of each fit.")
+
+
+@dataclass(frozen=True)
+class RerankConfig:
+    enabled: bool = setting(True, "Rerank candidates from several sources with a small ranker.")
+    queries: int = setting(AUTO, "Most playlists that the ranker learns from.", 1)
 
 
 @dataclass(frozen=True)
 class EvalConfig:
     queries: int | None = setting(None, "Test on a sample of this many playlists, not all.", 1)
     validation_queries: int = setting(4096, "Playlists in the fixed validation sample.", 1)
+    protocols: str | None = setting(None, "table: protocols to put side by side, with commas.")
+    seeds: int = setting(1, "table: fits to average in each cell, from --seed upward.", 1, 100)
+
+
+@dataclass(frozen=True)
+class ReportConfig:
+    enabled: bool = setting(True, "Have `run` and `table` write a report.")
+    widths: str | None = setting(None, "Also map Word2Vec at these widths, as in 40,50,100,400.")
+
+    @property
+    def width_list(self) -> list[int]:
+        parts = (self.widths or "").replace(",", " ").split()
+        if not all(part.isdecimal() and 2 <= int(part) <= 8192 for part in parts):
+            raise InputError(f"--report.widths={self.widths} must be numbers from 2 to 8192")
+        return list(dict.fromkeys(map(int, parts)))
 
 
 @dataclass(frozen=True)
@@ -141,8 +181,25 @@ class Config:
     model: ModelConfig = ModelConfig()
     table: TableConfig = TableConfig()
     train: TrainConfig = TrainConfig()
+    rerank: RerankConfig = RerankConfig()
     eval: EvalConfig = EvalConfig()
+    report: ReportConfig = ReportConfig()
     cluster: ClusterConfig = ClusterConfig()
+
+
+# What the settings that format version 1 lacks amount to there: the published models, alone.
+PLAIN: dict[str, Any] = {
+    "cnn.loss": "mse",
+    "cnn.hidden": 2048,
+    "model.block": "reference",
+    "table.groups": False,
+    "table.inputs": False,
+    "table.content_dropout": 0.0,
+    "train.mask_seen": False,
+    "train.cooldown": 0.0,
+    "train.served": False,
+    "rerank.enabled": False,
+}
 
 
 def leaves(section: Any, prefix: str = "") -> Iterator[tuple[str, Field[Any], Any]]:

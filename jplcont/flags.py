@@ -5,11 +5,12 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import Field, dataclass
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from absl import flags
 
-from jplcont.config import Config, leaves
+from jplcont.config import AUTO, Config, leaves, overridden, setting
 from jplcont.errors import InputError
 from jplcont.presets import PRESETS
 
@@ -17,7 +18,13 @@ COMMANDS = {
     "demo": "Generate a small corpus with audio, and run everything on it.",
     "run": "From --playlists [--tracks] [--audio or --features] to a model and its scores.",
     "table": "Compare SASRec and BERT4Rec from each kind of starting table; inputs as for run.",
-    "recommend": "Continue the playlist given as TRACK_ID ..., or each one in --playlists.",
+    "recommend": 'Continue TRACK ... (ids, Spotify links or "artist - title"), a playlist FILE, '
+    "or just a --title.",
+    "similar": "List the tracks most like each TRACK.",
+    "add": "Add new tracks to the model: audio FILE ..., --audio or --features [--tracks].",
+    "export": "Write the vectors and a self-contained model to --out.",
+    "challenge": "Answer a RecSys 2018 challenge_set.json FILE with a submission in --out.",
+    "report": "Write the scores and figures as one HTML page, and as tables.",
     "prepare": "Read and check the inputs, and store them in the workdir.",
     "spectrograms": "Turn the audio into log-mel spectrograms.",
     "word2vec": "Learn track vectors from the playlists.",
@@ -27,15 +34,40 @@ COMMANDS = {
 }
 
 
+LISTING = ("recommend", "similar")
+_WITH_WORDS = (*LISTING, "add", "challenge")
+
+
+@dataclass(frozen=True)
+class Options:
+    """Flags that shape one command's answer. None is stored."""
+
+    json: bool = setting(False, "Print the result as one JSON object.")
+    k: int = setting(10, "recommend, similar: how many tracks.", 1)
+    format: Literal["table", "json", "csv", "m3u"] = setting(
+        AUTO, "recommend, similar: the form of the lists; by default that of --out, or a table."
+    )
+    out: str | None = setting(None, "recommend, similar, export, challenge: where to write.")
+    title: str | None = setting(None, "recommend: the title of a playlist with no tracks yet.")
+    allow: str | None = setting(None, "recommend: a playlist file of the only tracks to list.")
+    block: str | None = setting(None, "recommend: a playlist file of tracks never to list.")
+    per_artist: int | None = setting(None, "recommend: most tracks by one artist in a list.", 1)
+    explain: bool = setting(False, "recommend: give each track's source and seed tracks.")
+    team: str = setting("jplcont", "challenge: the team's name.")
+    email: str = setting("team@example.org", "challenge: the team's address.")
+
+
+_FORMS = {".json": "json", ".csv": "csv", ".m3u": "m3u", ".m3u8": "m3u"}
+
+
 @dataclass(frozen=True)
 class Request:
     command: str
-    track_ids: list[str]
+    words: list[str]  # what follows the command
     workdir: str | None
     preset: str | None
     overrides: dict[str, Any]  # only the settings that were given
-    k: int
-    json: bool
+    options: Options
 
 
 def _defined() -> flags.FlagValues:
@@ -43,9 +75,7 @@ def _defined() -> flags.FlagValues:
     own: dict[str, Any] = {"flag_values": values, "module_name": __name__}
     flags.DEFINE_string("workdir", None, "The folder for everything stored.", **own)
     flags.DEFINE_enum("preset", None, list(PRESETS), "Settings to start from.", **own)
-    flags.DEFINE_integer("k", 10, "recommend: how many tracks.", lower_bound=1, **own)
-    flags.DEFINE_bool("json", False, "Print the result as one JSON object.", **own)
-    for name, field, default in leaves(Config()):
+    for name, field, default in (*leaves(Options()), *leaves(Config())):
         _define(name, field, default, own)
     return values
 
@@ -75,18 +105,30 @@ def parse(arguments: Sequence[str]) -> Request:
     if command not in COMMANDS:
         near = "".join(f"did you mean {name}? " for name in get_close_matches(command, COMMANDS, 1))
         raise InputError(f"{command!r} is not a command; {near}see --help")
-    if words[1:] and command != "recommend":
+    if words[1:] and command not in _WITH_WORDS:
         raise InputError(f"unexpected argument {words[1]!r}; flags are written --name=value")
     if not values.workdir and command != "demo":
         raise InputError(f"{command} needs --workdir=FOLDER")
 
-    overrides = {name: values[name].value for name, *_ in leaves(Config()) if values[name].present}
-    for name, value in overrides.items():
+    overrides, options = (_given(values, section) for section in (Config(), Options()))
+    for name, field, _ in leaves(Options()):
+        users, colon, _ = field.metadata["help"].partition(":")
+        if name in options.keys() - {"k"} and colon and command not in users.split(", "):
+            raise InputError(f"--{name} is for {users}, not for {command}")
+    usual = _FORMS.get(Path(options.get("out", "")).suffix.lower()) if command in LISTING else None
+    usual = usual or ("json" if options.get("json") else "table")
+    if options.get("json") and options.get("format", "json") != "json" and "out" not in options:
+        raise InputError(f"--json and --format={options['format']} both need stdout; add --out")
+    chosen = overridden(Options(), {"format": usual} | options)
+    return Request(command, words[1:], values.workdir, values.preset, overrides, chosen)
+
+
+def _given(values: flags.FlagValues, section: Any) -> dict[str, Any]:
+    given = {name: values[name].value for name, *_ in leaves(section) if values[name].present}
+    for name, value in given.items():
         if value == "" or (isinstance(value, float) and not math.isfinite(value)):
             raise InputError(f"--{name}={value} has no usable value")
-    return Request(
-        command, words[1:], values.workdir, values.preset, overrides, values.k, values.json
-    )
+    return given
 
 
 def _entries(texts: Mapping[str, str], column: int) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """The command line's entry point: `python -m jplcont.launch --help`."""
 
 import errno
-import json
 import logging
 import os
 import signal
@@ -67,7 +66,7 @@ def _launch(arguments: Sequence[str]) -> None:
     from jplcont import allocator
 
     allocator.keep_freed_memory()
-    from jplcont import cluster, commands, display
+    from jplcont import cluster, commands, output
 
     log = logging.getLogger("jplcont")
     log.handlers, log.propagate = [logging.StreamHandler()], False
@@ -75,7 +74,7 @@ def _launch(arguments: Sequence[str]) -> None:
     with _only_results_on_stdout():
         result = commands.carry_out(request)
     if cluster.leading():
-        print(json.dumps(result) if request.json else display.as_text(result), flush=True)
+        output.deliver(result, request)
 
 
 @contextmanager

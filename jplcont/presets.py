@@ -4,21 +4,37 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from jplcont.config import Config, flattened, overridden
+from jplcont.config import PLAIN, Config, flattened, overridden
 from jplcont.errors import InputError
 
+_PUBLISHED = PLAIN | {
+    "model.blocks": 2,
+    "model.dropout": 0.1,
+    "train.negatives": 3000,
+    "train.learning_rate": 1e-3,
+}
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     # The paper's sizes: meant for an accelerator.
-    "paper": {
+    "paper": _PUBLISHED
+    | {
         "word2vec.trainer": "gensim",
         "cnn.crop_frames": 1292,
         "model.width": 400,
-        "model.dropout": 0.1,
         "table.init": "word2vec",
-        "train.negatives": 3000,
-        "train.learning_rate": 1e-3,
     },
+    # Klenitskiy and Vasilev's, for Amazon Beauty, where 16 rows hold about 128 playlists.
+    "reference": _PUBLISHED
+    | {
+        "model.width": 64,
+        "train.loss": "exact",
+        "train.batch_size": 16,
+        "eval.validation_queries": 10_000,
+    },
+}
+_BY_KIND: dict[tuple[str, str], dict[str, Any]] = {
+    ("reference", "sasrec"): {"train.epochs": 100, "train.patience": 10},
+    ("reference", "bert4rec"): {"train.epochs": 200, "train.patience": 20},
 }
 
 
@@ -30,7 +46,8 @@ class Hardware:
 
 
 def configured(preset: str, overrides: Mapping[str, Any]) -> Config:
-    return overridden(Config(), {**PRESETS[preset], **overrides})
+    by_kind = _BY_KIND.get((preset, overrides.get("model.kind", Config.model.kind)), {})
+    return overridden(Config(), {**PRESETS[preset], **by_kind, **overrides})
 
 
 def _filled(config: Config, values: Mapping[str, Any]) -> Config:
@@ -48,6 +65,9 @@ def sized(config: Config, entries: int, hardware: Hardware) -> Config:
     def batch(rows: int) -> int:
         return -(-rows // hardware.devices) * hardware.devices
 
+    # A table that is frozen, or that starts from the CNN's rows, is the paper's and stays plain.
+    swapped = config.table.init in ("cnn", "dilated_cnn")
+    composed = not (swapped or config.table.frozen or config.train.loss == "exact")
     scale = (16 if large else 4) if roomy else 1
     mixed = hardware.accelerated or hardware.native_bfloat16
     config = _filled(
@@ -57,16 +77,23 @@ def sized(config: Config, entries: int, hardware: Hardware) -> Config:
             "word2vec.epochs": 5 if large else 10,
             "word2vec.learning_rate": 0.025 if config.word2vec.trainer == "gensim" else 0.05,
             "word2vec.batch_size": batch(16 if small else 128 * scale),
-            "cnn.batch_size": batch(256 if roomy else 32),
+            "cnn.loss": "mse" if swapped else "ranking",
+            "cnn.hidden": 512 if config.features else 2048,
+            "cnn.batch_size": batch(256 if roomy or (config.features and not small) else 32),
+            "model.blocks": 2 if roomy or large or config.model.block == "reference" else 1,
             "model.heads": 1 if sasrec else 2,
             "model.hidden": width if sasrec else 256,
             "model.dropout": 0.1 if entries > 1_000_000 else 0.4,
             "table.init": "word2vec" if config.table.vectors or config.table.frozen else "scratch",
+            "table.groups": composed,
+            "table.inputs": composed,
+            "table.content_dropout": 0.1 * composed,
             "train.batch_size": batch((32 if small else 64) * scale),
             "train.negatives": 3000 if large or roomy else 1024,
             "train.learning_rate": 1e-3 if width > 128 else 3e-3,
             "train.table_learning_rate": 0.5 / width**0.5,
             "train.precision": "bfloat16" if mixed else "float32",
+            "rerank.queries": 4096 if large and not hardware.accelerated else 65_536,
         },
     )
     epoch = entries // (config.train.batch_size * config.model.length)
@@ -81,6 +108,11 @@ def _check(config: Config, hardware: Hardware) -> None:
             f"--model.width={config.model.width} is not a multiple of "
             f"--model.heads={config.model.heads}"
         )
+    for part in "groups", "inputs", "content_dropout":
+        if getattr(config.table, part) and (config.table.frozen or config.train.loss == "exact"):
+            raise InputError(
+                f"--table.{part} goes with neither --table.frozen nor --train.loss=exact"
+            )
     for name, value in flattened(config).items():
         if name.endswith(".batch_size") and value % hardware.devices:
             raise InputError(

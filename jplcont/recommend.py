@@ -1,108 +1,245 @@
 """Continuing playlists with a trained model."""
 
+import json
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 from itertools import chain
+from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import jax
-import msgspec
 import numpy as np
+import polars as pl
 
-from jplcont.bundle import DESCRIPTION, Bundle
+from jplcont import additions
+from jplcont.answers import Answerer, Recommendations, Wishes
+from jplcont.bundle import DESCRIPTION, TITLES, Bundle
+from jplcont.data.catalog import DETAILS, Catalog
+from jplcont.data.lookup import TrackFinder
 from jplcont.data.ragged import Ragged
+from jplcont.data.stored import reporting_damage
 from jplcont.errors import InputError, UnknownTracksWarning
+from jplcont.eval.candidates import SEQUENCE
 from jplcont.mesh import device_mesh
 from jplcont.workdir import Workdir
 
+if TYPE_CHECKING:
+    from jplcont.encoder import Encoder, Source
+
 _PART, _THREADS = 256, 3
-
-
-class Recommendation(msgspec.Struct, frozen=True, gc=False):
-    track_id: str
-    score: float
-    title: str | None
-    artist: str | None
-
-
-class Recommendations(list[Recommendation]):
-    """The best first."""
-
-    unknown: Sequence[str] = ()  # seed tracks that the model has no vector for
-    popular = False  # no seed track was known, so these are the most played, scored by their share
+Names = Iterable[str]  # of tracks: ids, Spotify links, "artist - title" or audio paths
 
 
 class Recommender:
-    def __init__(self, bundle: Bundle) -> None:
-        self._bundle, self.config = bundle, bundle.config
-        mesh = device_mesh(jax.local_devices()[:1])  # threads may not share several devices
-        self._scorer = bundle.scorer(len(bundle.table), mesh)
+    def __init__(self, bundle: Bundle, folder: Path, added: Path) -> None:
+        self._bundle, self.config, self._folder, self._added = bundle, bundle.config, folder, added
+        self._mesh = device_mesh(jax.local_devices()[:1])  # threads may not share several devices
+        self._additions = list(additions.stored_additions(added, lambda: self._encoder))
+        self._renew()
 
     @classmethod
-    def load(cls, workdir: str | Path) -> Self:
-        """From a workdir, or from a copy of its model folder."""
-        if (Path(workdir) / DESCRIPTION).is_file():
-            return cls(Bundle.load(Path(workdir)))
-        return cls(Bundle.load(Workdir(workdir).model().folder))
+    def load(cls, workdir: str | Path, *, rerank: bool = True) -> Self:
+        """From a workdir or a model folder. Without `rerank`, the sequence model answers."""
+        home = Path(workdir).absolute()
+        folder = home if (home / DESCRIPTION).is_file() else Workdir(home).model().folder
+        with reporting_damage(folder):
+            bundle = Bundle.load(folder)
+        return cls(
+            bundle if rerank else replace(bundle, source=SEQUENCE), folder, home / additions.FOLDER
+        )
 
-    def recommend(self, playlist: Iterable[str], k: int = 10) -> Recommendations:
-        """The `k` best tracks to follow these ids, and never one of them."""
-        return self._recommend([playlist], k)[0]
+    def _renew(self) -> None:
+        self._answerer = Answerer(
+            additions.extended(self._bundle, self._additions), self._titles, self._mesh
+        )
+
+    def _titles(self) -> list[str | None]:
+        path = self._folder / TITLES
+        return json.loads(path.read_bytes()) if path.exists() else []
+
+    @cached_property
+    def _encoder(self) -> "Encoder":
+        from jplcont.encoder import Encoder
+
+        return Encoder.of_model(self._folder, self.config, self._mesh)
+
+    @property
+    def catalog(self) -> Catalog:
+        return self._answerer.bundle.catalog
+
+    @property
+    def finder(self) -> TrackFinder:
+        return self._answerer.finder
+
+    def vectors(self) -> np.ndarray:
+        """The final vector of each track of the `catalog`."""
+        bundle = self._answerer.bundle
+        return (
+            bundle.table if bundle.added is None else np.concatenate([bundle.table, bundle.added])
+        )
+
+    def recommend(
+        self,
+        playlist: Names = (),
+        k: int = 10,
+        *,
+        title: str | None = None,
+        allow: Names | None = None,
+        block: Names = (),
+        per_artist: int | None = None,
+        explain: bool = False,
+    ) -> Recommendations:
+        """The `k` best tracks to follow these, and never one of them."""
+        return self._recommend(
+            [playlist], [title], self._wishes(k, allow, block, per_artist, explain)
+        )[0]
 
     def recommend_batch(
-        self, playlists: Iterable[Iterable[str]], k: int = 10
+        self,
+        playlists: Iterable[Names],
+        k: int = 10,
+        *,
+        titles: Sequence[str | None] | None = None,
+        allow: Names | None = None,
+        block: Names = (),
+        per_artist: int | None = None,
+        explain: bool = False,
     ) -> list[Recommendations]:
         """What `recommend` gives for each playlist, but faster."""
-        return self._recommend(playlists, k)
+        return self._recommend(
+            playlists, titles, self._wishes(k, allow, block, per_artist, explain)
+        )
 
-    def _recommend(self, playlists: Iterable[Iterable[str]], k: int) -> list[Recommendations]:
-        if not isinstance(k, int | np.integer) or k < 1:
-            raise InputError(f"k must be a whole number from 1, not {k!r}")
-        seeds = [_as_list(playlist) for playlist in playlists]
-        parts = [seeds[at : at + _PART] for at in range(0, len(seeds), _PART)]
-        # Looking up ids, sorting and describing tracks each use one core, so parts overlap.
-        with ThreadPoolExecutor(_THREADS) as pool:
-            each = pool.map if len(parts) > 1 else map
-            answers = list(chain.from_iterable(each(partial(self._answers, k=int(k)), parts)))
-        if unknown := list(dict.fromkeys(chain.from_iterable(one.unknown for one in answers))):
-            names = ", ".join(map(repr, unknown[:5])) + ", ..." * (len(unknown) > 5)
-            message = f"left out {len(unknown):,} seed track(s) that the model does not know: "
-            warnings.warn(message + names, UnknownTracksWarning, stacklevel=3)
-        return answers
+    def _wishes(
+        self, k: int, allow: Names | None, block: Names, per_artist: int | None, explain: bool
+    ) -> Wishes:
+        allowed, block = None, _as_list(block)
+        if allow is not None or block:
+            allowed = np.full(len(self.catalog), allow is None)
+            for kind, names in (
+                ("allowed", _as_list(() if allow is None else allow)),
+                ("blocked", block),
+            ):
+                rows = self.finder.indices(names)
+                allowed[rows[rows >= 0]] = kind == "allowed"
+                _warn([names[place] for place in np.flatnonzero(rows < 0)], kind)
+        limit = None if per_artist is None else _whole("per_artist", per_artist)
+        return Wishes(_whole("k", k), allowed, limit, explain)
 
-    def _answers(self, seeds: list[list[str]], k: int) -> list[Recommendations]:
-        ids = list(chain.from_iterable(seeds))
-        found = Ragged.from_lengths(self._bundle.catalog.indices(ids), list(map(len, seeds)))
-        histories = found.keep(found.values >= 0)
-        answers = list(map(self._described, *self._scorer.top(histories, k)))
-        for number in np.flatnonzero(histories.lengths == 0).tolist():
-            answers[number] = self._described(*(column[:k] for column in self._most_played))
-            answers[number].popular = True
-        for number in np.flatnonzero(histories.lengths < found.lengths).tolist():
+    def _recommend(
+        self, playlists: Iterable[Names], titles: Sequence[str | None] | None, wishes: Wishes
+    ) -> list[Recommendations]:
+        seeds, answerer = [_as_list(playlist) for playlist in playlists], self._answerer
+        titles = [None] * len(seeds) if titles is None else titles
+        if len(titles) != len(seeds):
+            raise InputError(f"there are {len(titles)} titles for {len(seeds)} playlists")
+        found = Ragged.from_lengths(
+            answerer.finder.indices(list(chain.from_iterable(seeds))), list(map(len, seeds))
+        )
+        known = found.keep(found.values >= 0)
+
+        def part(start: int) -> list[Recommendations]:
+            numbers = np.arange(start, min(start + _PART, len(seeds)))
+            return answerer.answers(known.take(numbers), titles[start : start + _PART], wishes)
+
+        starts = range(0, len(seeds), _PART)
+        if len(starts) > 1:  # scoring, sorting and describing each use one core, so parts overlap
+            with ThreadPoolExecutor(_THREADS) as pool:
+                answers = [*part(0), *chain.from_iterable(pool.map(part, starts[1:]))]
+        else:
+            answers = part(0)
+        for number in np.flatnonzero(known.lengths < found.lengths).tolist():
             answers[number].unknown = [seeds[number][i] for i in np.flatnonzero(found[number] < 0)]
+        _warn(list(chain.from_iterable(one.unknown for one in answers)), "seed")
         return answers
 
-    @cached_property
-    def _most_played(self) -> tuple[np.ndarray, np.ndarray]:
-        counts = self._bundle.counts
-        rows = np.argsort(-counts, kind="stable")
-        return rows, counts[rows] / counts.sum()
+    def similar(self, track: str, k: int = 10) -> Recommendations:
+        """The `k` other tracks whose vectors have the highest cosine with this one's."""
+        [row] = self.finder.indices([track]).tolist()
+        if row < 0:
+            near = " or ".join(map(repr, self.finder.near(str(track))))
+            raise InputError(
+                f"the model does not know {track!r}" + f"; did you mean {near}?" * bool(near)
+            )
+        return self._answerer.nearest(row, _whole("k", k))
 
-    @cached_property
-    def _details(self) -> np.ndarray:  # Python strings, [tracks, 3]
-        return self._bundle.catalog.frame.select("track_id", "title", "artist").to_numpy(order="c")
+    def embed(self, sources: Iterable["Source"]) -> np.ndarray:
+        """The content vector of each audio file, or of each feature vector: [sources, width]."""
+        if isinstance(sources, str | PathLike):
+            raise InputError(f"embed takes a list of files, not one path such as {sources!r}")
+        heard, problems = self._encoder.read(list(sources))
+        for number, problem in problems.items():
+            raise InputError(f"source {number}: {problem}")
+        return self._encoder.vectors(heard)
 
-    def _described(self, rows: np.ndarray, scores: np.ndarray) -> Recommendations:
-        if rows[-1] < 0:  # fewer than k tracks are left
-            rows = rows[rows >= 0]
-        ids, titles, artists = self._details.take(rows, 0).T.tolist()
-        return Recommendations(map(Recommendation, ids, scores.tolist(), titles, artists))
+    def add_tracks(
+        self,
+        tracks: Mapping[str, "Source"],
+        details: Mapping[str, Mapping[str, str | None]] | None = None,
+        *,
+        skip_unusable: bool = False,
+    ) -> dict[str, str]:
+        """Add tracks from their audio files or feature vectors, and save them with the model.
+
+        `details` gives an id its "title", "artist" or "album"; a file's tags fill in the rest. If
+        one track cannot be added, none is, unless `skip_unusable`: then the result says why.
+        """
+        if not all(isinstance(track_id, str) and track_id.strip() for track_id in tracks):
+            raise InputError("every track needs an id, as text")
+        trained = self._bundle.catalog.indices(list(tracks)) >= 0
+        skipped = {
+            one: "the model was trained with it"
+            for one, known in zip(tracks, trained, strict=True)
+            if known
+        }
+        ids = [one for one in tracks if one not in skipped]
+        heard, problems = self._encoder.read([tracks[one] for one in ids])
+        skipped |= {ids[number]: problem for number, problem in problems.items()}
+        for track_id, problem in () if skip_unusable else skipped.items():
+            raise InputError(f"{track_id!r} cannot be added: {problem}")
+        if usable := {one: tracks[one] for one in ids if one not in skipped}:
+            addition = _catalog_of(usable, details or {}), self._encoder.vectors(heard)
+            additions.save_addition(self._added, addition, heard, self._encoder.identity)
+            self._additions.append(addition)
+            self._renew()
+        return skipped
 
 
-def _as_list(playlist: Iterable[str]) -> list[str]:
-    if isinstance(playlist, str | bytes):
-        raise InputError(f"a playlist is a list of track ids, not one string such as {playlist!r}")
-    return list(playlist)
+def _catalog_of(
+    tracks: Mapping[str, "Source"], details: Mapping[str, Mapping[str, str | None]]
+) -> Catalog:
+    from jplcont.data.tags import file_tags
+
+    rows = []
+    for track_id, source in tracks.items():
+        own = {}
+        if isinstance(source, str | PathLike):
+            own = file_tags(Path(source))._asdict() | {"audio_path": str(Path(source).absolute())}
+        given = details.get(track_id, {})
+        rows.append([track_id, *(given.get(name) or own.get(name) for name in DETAILS)])
+    return Catalog(
+        pl.DataFrame(rows, dict.fromkeys(["track_id", *DETAILS], pl.String), orient="row")
+    )
+
+
+def _whole(name: str, value: int) -> int:
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise InputError(f"{name} must be a whole number from 1, not {value!r}")
+    return int(value)
+
+
+def _warn(unknown: list[str], kind: str) -> None:
+    if unknown := list(dict.fromkeys(unknown)):
+        names = ", ".join(map(repr, unknown[:5])) + ", ..." * (len(unknown) > 5)
+        message = f"left out {len(unknown):,} {kind} track(s) that the model does not know: "
+        warnings.warn(message + names, UnknownTracksWarning, stacklevel=4)
+
+
+def _as_list(names: Names) -> list[str]:
+    if isinstance(names, str | bytes):
+        raise InputError(f"tracks come as a list of ids, not as one string such as {names!r}")
+    return list(names)

@@ -27,7 +27,10 @@ _log = logging.getLogger(__name__)
 VERSION = 1
 MODEL = "model"  # the slot of the model that answers
 _MANIFEST = "workdir.json"
-_OWN_NAMES = ("stages", "fits", "spectrograms", "config.json", "results.json", "table.json")
+_OWN_NAMES = (
+    *("stages", "fits", "spectrograms", "added_tracks", "report/report.html"),
+    *("config.json", "results.json", "table.json"),
+)
 
 Summary = dict[str, Any]
 

@@ -38,3 +38,15 @@ def trained(tmp_path_factory, corpus):
 
     workdir = tmp_path_factory.mktemp("trained")
     return workdir, launch("run", workdir, *run_flags(corpus))
+
+
+@pytest.fixture(scope="session")
+def titled(tmp_path_factory):
+    """A workdir of playlists with titles and Spotify URIs, under the `challenge` protocol."""
+    from tests.support import SMALL_FLAGS, launch, write_titled
+
+    folder = tmp_path_factory.mktemp("titled")
+    write_titled(folder / "mpd.json")
+    flags = f"--playlists={folder / 'mpd.json'}", "--split.protocol=challenge", "--train.steps=100"
+    launch("train", folder / "workdir", *flags, *SMALL_FLAGS)
+    return folder / "workdir"

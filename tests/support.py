@@ -28,8 +28,12 @@ SMALL = {
     "word2vec.epochs": 5,
     "cnn.batch_size": 16,
     "cnn.epochs": 6,
+    "cnn.hidden": 64,
+    "cnn.learning_rate": 0.003,
+    "report.enabled": False,
 }
 SMALL_FLAGS = [f"--{name}={value}" for name, value in SMALL.items()]
+MODEL_ALONE = ["--norerank.enabled", "--notrain.served"]
 
 
 def mesh_of(devices):
@@ -71,10 +75,29 @@ def write_corpus(folder):
     np.savez(folder / "features.npz", track_ids=tracks.ids, features=features)
 
 
+def uri(number):
+    return f"spotify:track:{number:022d}"
+
+
+def write_titled(path):
+    """An MPD slice in which each of three titles has its own 200 tracks. One track is only last."""
+    rng, playlists = np.random.default_rng(0), []
+    for number in range(300):
+        tracks = 200 * (number % 3) + rng.permutation(200)[: rng.integers(6, 40)]
+        tracks[-1] = tracks[-1] if number else 9000
+        entries = [{"track_uri": uri(track), "artist_name": f"{track // 5}"} for track in tracks]
+        playlists.append({"name": ("Workout", "sleep", "Jazz")[number % 3], "tracks": entries})
+    path.write_text(json.dumps({"playlists": playlists}))
+
+
 def run_flags(corpus, steps=150):
     files = {"playlists": "playlists.txt", "tracks": "tracks.csv", "features": "features.npz"}
     inputs = [f"--{flag}={corpus / name}" for flag, name in files.items()]
     return [*inputs, *SMALL_FLAGS, f"--train.steps={steps}"]
+
+
+def ids(answer):
+    return [item.track_id for item in answer]
 
 
 def launch(command, workdir, *flags):

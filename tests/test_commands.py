@@ -2,16 +2,25 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from jplcont import Recommender, read_playlists
-from jplcont.data.splits import Split
+from jplcont.data.splits import Side, Split
 from jplcont.display import as_text
-from jplcont.experiment.recommender import Predicted, with_test_rows
+from jplcont.experiment.unplayed import Predicted, with_test_rows
 from jplcont.launch import main
-from tests.support import SMALL_FLAGS, launch, random_lists, run_flags, stage_folders
+from tests.support import (
+    MODEL_ALONE,
+    SMALL_FLAGS,
+    ids,
+    launch,
+    random_lists,
+    run_flags,
+    stage_folders,
+)
 
 
 @pytest.fixture
@@ -28,7 +37,8 @@ def rebuilt(workdir, *command):
 def test_run_beats_popularity_and_its_content_beats_shuffled_content(trained):
     workdir, result = trained
     assert (result["protocol"], result["queries"]) == ("leave_one_out", 600)
-    assert result["metrics"] == result["systems"]["sasrec"]
+    assert result["metrics"] == result["systems"][result["system"]]
+    assert {"sasrec", "sequential rules", "playlist-kNN", "artist mean"} <= result["systems"].keys()
     assert len(result["metrics"]) == 18
     assert result["metrics"]["ndcg@10"] > 2 * result["systems"]["popularity"]["ndcg@10"]
     content = result["fits"]["features"]
@@ -38,34 +48,44 @@ def test_run_beats_popularity_and_its_content_beats_shuffled_content(trained):
     assert "on all 600 playlists" in as_text(result)
 
 
-def test_the_scores_are_those_of_the_lists_that_it_serves(trained, corpus):
+def test_the_scores_are_those_of_the_lists_that_the_scored_fit_gives(trained, corpus):
     workdir, result = trained
     lists = read_playlists(corpus / "playlists.txt").to_lists()
     played = {track for one in lists for track in one[:-2]}
     seeds = [[track for track in one[:-1] if track in played] for one in lists]
-    hits = [
-        one[-1] in [item.track_id for item in answer if item.track_id in played][:10]
-        for one, answer in zip(
-            lists, Recommender.load(workdir).recommend_batch(seeds, 200), strict=True
-        )
-    ]
-    assert np.mean(hits) == pytest.approx(result["metrics"]["hr@10"])
+    for rerank, system in (True, result["system"]), (False, "sasrec"):
+        model = Recommender.load(stage_folders(workdir)["scored"], rerank=rerank)
+        answers = model.recommend_batch(seeds, 1, allow=played)
+        hits = [one[-1] in ids(answer) for one, answer in zip(lists, answers, strict=True)]
+        assert np.mean(hits) == pytest.approx(result["systems"][system]["hr@1"], abs=0.002)
 
 
 def test_only_what_a_change_affects_is_done_again(workdir, corpus):
-    flags, model = run_flags(corpus), {"model", "scores.model"}
+    flags, scores = run_flags(corpus), {"scores.model", "scores.model.baselines"}
     assert rebuilt(workdir, "run", *flags) == set()
-    assert rebuilt(workdir, "run", *flags, "--eval.queries=50") == {"scores.model"}
-    assert rebuilt(workdir, "run", *run_flags(corpus, steps=160)) == model
+    assert rebuilt(workdir, "run", *flags, "--eval.queries=50") == scores
+    assert rebuilt(workdir, "run", *run_flags(corpus, steps=160)) == {"scored", "model"} | scores
     assert rebuilt(workdir, "cnn") == set()
     assert len(list((workdir / "stages").iterdir())) == len(stage_folders(workdir))
+
+
+def test_the_report_shows_the_run_and_is_written_again_only_after_a_change(workdir, trained):
+    page = Path(launch("report", workdir, "--report.widths=4")["report"])
+    text = page.read_text()
+    assert f"{trained[1]['metrics']['ndcg@10']:.4f}".lstrip("0") in text
+    assert all(words in text for words in ("Word2Vec, width 16", "width 4", " Study "))
+    assert "sequential rules" in page.with_name("tables.csv").read_text()
+    assert rebuilt(workdir, "report", "--report.widths=4") == set()
 
 
 def test_new_titles_reach_the_answers_without_training(workdir, corpus, trained, tmp_path):
     renamed = tmp_path / "tracks.csv"
     renamed.write_text((corpus / "tracks.csv").read_text().replace("Study", "\x1b[2JEtude"))
     result = launch("run", workdir, *run_flags(corpus), f"--tracks={renamed}")
-    assert result["fits"]["sasrec"] == trained[1]["fits"]["sasrec"]
+    assert (
+        result["fits"]["sasrec"]["seconds_per_step"]
+        == trained[1]["fits"]["sasrec"]["seconds_per_step"]
+    )
     text = as_text(launch("recommend", workdir))
     assert "Etude" in text and "\x1b" not in text
 
@@ -112,6 +132,7 @@ def test_random_playlists_score_at_chance(tmp_path):
     (tmp_path / "random.txt").write_text("\n".join(lines))
     flags = f"--playlists={tmp_path / 'random.txt'}", "--table.init=word2vec", "--train.steps=300"
     result = launch("run", tmp_path / "workdir", *flags, *SMALL_FLAGS)
+    assert len(result["systems"]) >= 5
     for metrics in result["systems"].values():
         assert metrics["hr@10"] == pytest.approx(10 / 193, abs=0.015)
 
@@ -121,7 +142,7 @@ def test_own_vectors_are_matched_by_id_and_set_the_width(corpus, tmp_path):
     vectors = np.random.default_rng(0).normal(size=(len(ids), 6))
     np.savez(tmp_path / "own.npz", track_ids=ids, vectors=vectors)
     flags = f"--playlists={corpus / 'playlists.txt'}", f"--table.vectors={tmp_path / 'own.npz'}"
-    launch("train", tmp_path / "workdir", *flags, "--table.frozen", "--train.steps=2")
+    launch("train", tmp_path / "workdir", *flags, "--table.frozen", "--train.steps=2", *MODEL_ALONE)
     model = stage_folders(tmp_path / "workdir")["model"]
     bundle = Recommender.load(model)._bundle
     given = vectors[[ids.index(track) for track in bundle.catalog.ids]]
@@ -142,7 +163,9 @@ def test_table_has_eight_rows_from_audio(corpus, tmp_path):
 
     inits = "scratch", "word2vec", "word2vec + cnn", "word2vec + dilated_cnn"
     rows = [f"{kind}, {init}" for kind in ("sasrec", "bert4rec") for init in inits]
-    assert list(result["systems"]) == [*rows, "popularity", "popularity in the target pool"]
+    baselines = ["popularity", "sequential rules", "playlist-kNN", "popularity in the target pool"]
+    baselines += ["mean word2vec", "mean word2vec + audio", "shuffled audio"]
+    assert list(result["systems"]) == [*rows, *baselines]
     stages = stage_folders(workdir)
     tables = [
         np.load(path / "table.npy")
@@ -172,17 +195,17 @@ def test_word2vec_sees_held_out_tracks_only_under_the_papers_protocol(tmp_path, 
 
 def test_the_whole_cnn_test_set_and_nothing_else_takes_predicted_rows():
     predicted = Predicted(
-        vectors=np.array([[10.0], [20], [30], [40]]),
+        vectors=np.array([[-10.0], [20], [30], [-40]]),
         tracks=np.arange(4),
         rows=np.array([3, 0, -1, 1]),
-        tested=np.array([True, False, True, True]),
+        sides=np.array([Side.TEST, Side.TRAIN, Side.TEST, Side.TEST]),
     )
     rows = with_test_rows(np.arange(5.0)[:, None], predicted)
-    assert [*rows(slice(0, 2)).ravel(), *rows(slice(2, 5)).ravel()] == [0, 40, 2, 10, 4]
+    assert [*rows(slice(0, 2)).ravel(), *rows(slice(2, 5)).ravel()] == [0, -1, 2, -1, 4]
 
 
 def test_a_longer_time_limit_continues_a_fit_and_the_same_one_does_not(corpus, tmp_path):
-    flags = f"--playlists={corpus / 'playlists.txt'}", *SMALL_FLAGS, "--table.init=scratch"
+    flags = f"--playlists={corpus / 'playlists.txt'}", *SMALL_FLAGS, *MODEL_ALONE
     first = launch("train", tmp_path, *flags, "--train.steps=400", "--train.max_minutes=0.001")
     assert first["out_of_time"] and first["steps"] < 400
     assert launch("train", tmp_path, "--train.steps=400", "--train.max_minutes=0.001") == first

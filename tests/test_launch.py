@@ -63,6 +63,13 @@ def snapshot(folder):
         ("run --playlists=good.txt --features=wide.npz --split.group_by=album", "no track has one"),
         ("run --playlists=good.txt --cluster.processes=2", "go together"),
         ("run --playlists=.", "is inside --playlists"),
+        ("run --playlists=good.txt --split.protocol=cold", "needs --audio"),
+        ("run --playlists=good.txt --table.groups --train.loss=exact", "--table.groups goes with"),
+        ("run --playlists=good.txt --report.widths=40,wide", "--report.widths=40,wide"),
+        ("run --playlists=good.txt --model.length=4096 --train.batch_size=999996", "GB of memory"),
+        ("run --playlists=good.txt --out=elsewhere", "not for run"),
+        ("table --playlists=good.txt --eval.protocols=leave_one_out,warm", "'warm' is none of"),
+        ("recommend a --json --format=csv", "both need stdout"),
         ("run --flagfile=gone", "gone"),
         ("run good.txt", "unexpected argument"),
         ("trian", "did you mean train?"),
@@ -82,7 +89,7 @@ def test_a_mistake_gets_one_message_and_changes_nothing(
     assert snapshot(tmp_path) == before and (tmp_path / "work").exists() == used
 
 
-@pytest.mark.parametrize("command", ["recommend", "evaluate", "train"])
+@pytest.mark.parametrize("command", ["recommend", "evaluate", "train", "report", "export"])
 def test_a_later_stage_in_an_empty_workdir_says_what_to_do(tmp_path, capsys, command):
     assert main([command, f"--workdir={tmp_path}"]) == 2
     assert ("--playlists" if command == "train" else "`run`") in capsys.readouterr().err

@@ -56,7 +56,9 @@ def find_audio(folder: Path) -> list[str]:
     return sorted(names)
 
 
-def match_audio(folder: Path, ids: Sequence[str], paths: Sequence[str | None]) -> AudioMatch:
+def match_audio(
+    folder: Path, ids: Sequence[str], paths: Sequence[str | None], *, required: bool = True
+) -> AudioMatch:
     """Gives each track the file at its entry in `paths` or, without one, the file its id names.
 
     docs/audio.md lists the rules. A name that fits several files equally well gets none of them.
@@ -87,7 +89,7 @@ def match_audio(folder: Path, ids: Sequence[str], paths: Sequence[str | None]) -
         if fit.complete or fit.shared == closest[fit.names[0]]
     }
     match = AudioMatch(files, _unmatched(folder, names, set(closest)), ambiguous, missing)
-    if not files:
+    if required and not files:
         raise InputError(f"{folder}: no audio file matches a track: {_examples(match, ids, names)}")
     return match
 
@@ -105,7 +107,7 @@ def ids_for_unmatched(folder: Path, match: AudioMatch, catalog: Catalog) -> dict
         next((kind for kind in (_stem, _uri) if kind(path.name) == track_id != path.name), str)
         for track_id, path in match.files.items()
     )
-    wanted = list(map(Counter(kinds).most_common(1)[0][0], names))
+    wanted = list(map(Counter(kinds).most_common(1)[0][0] if match.files else _stem, names))
     uses, places = Counter(wanted + names), catalog.indices(wanted)
     ids = [
         track_id if track_id and uses[track_id] == 1 and place < 0 else name
@@ -115,6 +117,12 @@ def ids_for_unmatched(folder: Path, match: AudioMatch, catalog: Catalog) -> dict
     return {
         i: folder / name for i, name, place in zip(ids, names, places, strict=True) if place < 0
     }
+
+
+def files_by_id(folder: Path, catalog: Catalog) -> dict[str, Path]:
+    """Every audio file of a folder, under the id of its track or else under a new one."""
+    match = match_audio(folder, catalog.ids, catalog.frame["audio_path"].to_list(), required=False)
+    return match.files | ids_for_unmatched(folder, match, catalog)
 
 
 def _stem(name: str) -> str:

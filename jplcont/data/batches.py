@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,14 +12,18 @@ from jplcont.data.content import Content
 from jplcont.data.packing import Packing, Shuffle
 from jplcont.data.ragged import Ragged
 from jplcont.data.sampler import Sampler
+from jplcont.data.seen import seen_bits
 
 Element = TypeVar("Element")
 SKIP_GRAM_ROW = 32
+CONTEXTS = 8  # drawn for each track of a batch of content
+# From tracks [B] and uniform draws [B, CONTEXTS], to vectors [B, CONTEXTS, D] and weights [B].
+Contexts = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 class Batch(NamedTuple):
-    rows: dict[str, np.ndarray]  # split over the devices; holds only this process's share
-    shared: dict[str, np.ndarray]  # the same on every device
+    rows: dict[str, Any]  # split over the devices; holds only this process's share
+    shared: dict[str, Any]  # the same on every device
 
 
 @contextmanager
@@ -60,7 +64,8 @@ class SequenceBatches:
     """Packed rows for SASRec, with every slot a target, or for BERT4Rec, with some masked."""
 
     def __init__(self, playlists: Ragged, counts: np.ndarray, config: Config, own: slice) -> None:
-        self._values, self._config, self._own = playlists.values, config, own
+        self._playlists, self._values = playlists, playlists.values
+        self._config, self._own = config, own
         self._causal = config.model.kind == "sasrec"
         length = config.model.length
         self._packing = Packing(playlists, length, int(self._causal), config.seed)
@@ -83,6 +88,8 @@ class SequenceBatches:
         shared = _dropout_seed(rng)
         if train.loss == "sampled":
             shared["negatives"], shared["log_q"] = self._sampler.shared(rng, train.negatives)
+            if train.mask_seen and self._causal:
+                rows["seen"] = seen_bits(self._playlists, entries, positions, shared["negatives"])
         return Batch(rows, shared)
 
 
@@ -119,7 +126,9 @@ class ContentBatches:
         frames: int,
         config: Config,
         own: slice,
+        contexts: Contexts | None = None,
     ) -> None:
+        self._contexts = contexts
         self._content, self._chosen, self._targets = content, chosen, targets
         self._frames, self._config, self._own = frames, config, own
         self._order = Shuffle(len(chosen), config.seed)
@@ -134,4 +143,7 @@ class ContentBatches:
         starts = (rng.random(size)[self._own] * (slack + 1)).astype(np.int32)
         inputs, lengths = self._content.read(tracks, self._frames, starts)
         rows = {"inputs": inputs, "lengths": lengths, "targets": self._targets(tracks)}
+        if self._contexts:
+            draws = rng.random((size, CONTEXTS))[self._own]
+            rows["contexts"], rows["weights"] = self._contexts(tracks, draws)
         return Batch(rows, _dropout_seed(rng))

@@ -34,7 +34,7 @@ class FeatureStore:
         self.frames = np.ones(len(self.ids), np.int32)
         self.fingerprint = (folder / "features.sha256").read_text()
         self._features = np.load(folder / "features.npy", mmap_mode="r")
-        self._mean, self._scale = np.load(folder / "scaling.npy")
+        self.scaling = np.load(folder / "scaling.npy")  # what is subtracted, and the divisor
 
     @staticmethod
     def write(folder: Path, ids: list[str], features: np.ndarray) -> None:
@@ -54,4 +54,8 @@ class FeatureStore:
     def read(
         self, indices: np.ndarray, frames: int, starts: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        return (self._features[indices] - self._mean) / self._scale, self.frames[indices]
+        return scaled(self._features[indices], self.scaling), self.frames[indices]
+
+
+def scaled(features: np.ndarray, scaling: np.ndarray) -> np.ndarray:
+    return (features - scaling[0]) / scaling[1]

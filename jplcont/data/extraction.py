@@ -99,7 +99,11 @@ def _outcomes(jobs: Sequence[_Job], workers: int | None) -> _Outcomes:
 
 
 def _outcome(job: _Job) -> np.ndarray | str:
+    return codes_or_problem(job.path)
+
+
+def codes_or_problem(path: Path) -> np.ndarray | str:
     try:
-        return clip_codes(job.path)
+        return clip_codes(path)
     except InputError as error:
         return str(error)

@@ -89,6 +89,6 @@ def last_windows(
     column = np.arange(length, dtype=np.int32)
     kept = np.minimum(histories.lengths, length - blanks)[:, None]
     ids = np.full((len(histories), length), -1, np.int32)
-    ids[column < kept] = histories.spans(histories.offsets[1:] - kept[:, 0], kept[:, 0]).values
+    ids[column < kept] = histories.tails(length - blanks).values
     positions = np.where(column < kept + blanks, column, 0)
     return ids, positions, np.maximum(kept + blanks - 1, 0).astype(np.int32)

@@ -9,6 +9,16 @@ from typing import Self
 import numpy as np
 
 
+def runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """
+    >>> runs(np.array([7, 2]), np.array([2, 3])).tolist()
+    [7, 8, 2, 3, 4]
+    """
+    positions = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    positions += np.arange(len(positions))
+    return positions
+
+
 @dataclass(frozen=True, eq=False)
 class Ragged:
     """List `i` is `values[offsets[i]:offsets[i + 1]]`.
@@ -62,14 +72,19 @@ class Ragged:
 
     def spans(self, starts: np.ndarray, lengths: np.ndarray) -> Self:
         """New lists, each a run of `lengths[i]` entries from flat position `starts[i]`."""
-        shifts = starts - (np.cumsum(lengths) - lengths)
-        positions = np.repeat(shifts, lengths)
-        positions += np.arange(len(positions))
-        return self.from_lengths(self.values[positions], lengths)
+        return self.from_lengths(self.values[runs(starts, lengths)], lengths)
 
     def take(self, indices: np.ndarray) -> Self:
         starts = self.offsets[indices]
         return self.spans(starts, self.offsets[indices + 1] - starts)
+
+    def heads(self, lengths: np.ndarray | int) -> Self:
+        """The first entries of each list, up to these `lengths`."""
+        return self.spans(self.offsets[:-1], np.minimum(self.lengths, lengths))
+
+    def tails(self, lengths: np.ndarray | int) -> Self:
+        kept = np.minimum(self.lengths, lengths)
+        return self.spans(self.offsets[1:] - kept, kept)
 
     def keep(self, mask: np.ndarray) -> Self:
         """The same lists with only the entries where the flat `mask` is true."""

@@ -50,6 +50,19 @@ class Queries:
     histories: Ragged
     targets: np.ndarray  # int32 [queries]; -1 where the track has no row, which is a miss
 
+    def take(self, chosen: np.ndarray) -> Self:
+        return type(self)(self.histories.take(chosen), self.targets[chosen])
+
+    def within(self, rows: int) -> Self:
+        """As a system sees them that knows only the first `rows`."""
+        values = self.histories.values
+        known = self.histories.keep((values >= 0) & (values < rows))
+        return type(self)(known, np.where(self.targets < rows, self.targets, -1))
+
+
+def sample(count: int, limit: int | None, seed: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(seed).permutation(count)[:limit])
+
 
 @dataclass(frozen=True, eq=False)
 class Split:
@@ -66,18 +79,16 @@ class Split:
         return np.bincount(self.train.values, minlength=len(self.vocabulary))
 
     def validation(self, limit: int | None, seed: int) -> Queries:
-        chosen = self._sample(limit, seed)
+        chosen = sample(len(self.queried), limit, seed)
         return Queries(self.train.take(self.queried[chosen]), self.validation_targets[chosen])
 
     def test(self, limit: int | None, seed: int) -> Queries:
         earlier = self.validation(limit, seed)
         lists = earlier.histories
         values = np.insert(lists.values, lists.offsets[1:], earlier.targets)
-        histories = Ragged.from_lengths(values, lists.lengths + 1).keep(values >= 0)
-        return Queries(histories, self.test_targets[self._sample(limit, seed)])
-
-    def _sample(self, limit: int | None, seed: int) -> np.ndarray:
-        return np.sort(np.random.default_rng(seed).permutation(len(self.queried))[:limit])
+        targets = self.test_targets[sample(len(self.queried), limit, seed)]
+        histories = Ragged.from_lengths(values, lists.lengths + 1)
+        return Queries(histories, targets).within(len(self.vocabulary))
 
     def save(self, folder: Path) -> None:
         self.train.save(folder / "train")
@@ -103,13 +114,15 @@ def cut_lengths(playlists: Ragged, pool: np.ndarray) -> np.ndarray:
     return np.maximum(ends - playlists.offsets[:-1], 0)
 
 
-def split_playlists(playlists: Ragged, tracks: int, pool: np.ndarray | None = None) -> Split:
-    """Hold out the last two tracks of each playlist, once cut to end in `pool` if there is one.
+def split_playlists(
+    playlists: Ragged, tracks: int, pool: np.ndarray | None = None, cut: bool = True
+) -> Split:
+    """Hold out the last two tracks of each playlist, once `cut` to end in `pool` if there is one.
 
     A playlist that would be too short is trained on whole. Only tracks in training positions get a
     row, and then the whole pool: a row that existed because of a target would give it away.
     """
-    lengths = playlists.lengths if pool is None else cut_lengths(playlists, pool)
+    lengths = cut_lengths(playlists, pool) if cut and pool is not None else playlists.lengths
     pool = np.zeros(0, np.int32) if pool is None else pool
     held = lengths >= SHORTEST_QUERY
     starts = playlists.offsets[:-1]
@@ -117,16 +130,12 @@ def split_playlists(playlists: Ragged, tracks: int, pool: np.ndarray | None = No
     ends = (starts + lengths)[held]
     if not held.any() or train.lengths.max() < 2:
         raise InputError(
-            "too few playlists are left to train and test on once they are cut to end on a "
-            "CNN-test track; raise --split.cnn_test or use --split.protocol=leave_one_out"
+            "too few playlists are left to train and test on under this --split.protocol; "
+            "change --split.cnn_test or use --split.protocol=leave_one_out"
         )
 
-    counts = np.bincount(train.values, minlength=tracks)
-    first_seen = np.full(tracks, len(train.values), np.int64)
-    np.minimum.at(first_seen, train.values, np.arange(len(train.values)))
-    vocabulary = np.lexsort((first_seen, -counts))[: np.count_nonzero(counts)]
-    vocabulary = np.append(vocabulary, pool[counts[pool] == 0])
-
+    vocabulary = most_played_first(train, tracks)
+    vocabulary = np.append(vocabulary, pool[~np.isin(pool, vocabulary, kind="table")])
     rows = rows_of(vocabulary, tracks)
     return Split(
         vocabulary=vocabulary.astype(np.int32),
@@ -136,3 +145,18 @@ def split_playlists(playlists: Ragged, tracks: int, pool: np.ndarray | None = No
         test_targets=rows[playlists.values[ends - 1]],
         pool=rows[pool],
     )
+
+
+def most_played_first(playlists: Ragged, tracks: int) -> np.ndarray:
+    """The tracks that occur. Ties go by first appearance, so their numbering plays no part."""
+    counts = np.bincount(playlists.values, minlength=tracks)
+    first_seen = np.full(tracks, len(playlists.values), np.int64)
+    np.minimum.at(first_seen, playlists.values, np.arange(len(playlists.values)))
+    return np.lexsort((first_seen, -counts))[: np.count_nonzero(counts)]
+
+
+def unsplit(playlists: Ragged, tracks: int) -> Split:
+    """Every position trains, and nothing is held out."""
+    vocabulary, nothing = most_played_first(playlists, tracks), np.zeros(0, np.int32)
+    train = Ragged(rows_of(vocabulary, tracks)[playlists.values], playlists.offsets)
+    return Split(vocabulary.astype(np.int32), train, nothing, nothing, nothing, nothing)

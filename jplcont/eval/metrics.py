@@ -32,9 +32,19 @@ def average_precision(ranks: np.ndarray, k: int) -> np.ndarray:
     return (ranks <= k) / ranks
 
 
-def summarise(ranks: np.ndarray) -> dict[str, float]:
+def per_query(ranks: np.ndarray) -> dict[str, np.ndarray]:
     """Every metric at every cutoff, under names such as "ndcg@10"."""
     metrics = {"ndcg": ndcg, "hr": hit_rate, "map": average_precision}
-    return {
-        f"{name}@{k}": float(of(ranks, k).mean()) for name, of in metrics.items() for k in CUTOFFS
-    }
+    return {f"{name}@{k}": of(ranks, k) for name, of in metrics.items() for k in CUTOFFS}
+
+
+def listed_ranks(lists: np.ndarray, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Each target's rank in its list. Ties and NaN count against it.
+
+    >>> lists, scores = np.array([[7, 8, 9]] * 3), np.array([[3.0, 2, 2]] * 3)
+    >>> listed_ranks(lists, scores, np.array([7, 8, 6])).tolist()
+    [1.0, 3.0, inf]
+    """
+    found = (lists == targets[:, None]) & (lists >= 0) & ~np.isnan(scores)
+    own = np.take_along_axis(scores, found.argmax(1)[:, None], 1)
+    return np.where(found.any(1), (~(scores < own)).sum(1), np.inf)

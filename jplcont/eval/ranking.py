@@ -16,10 +16,14 @@ from jplcont.models.table import first_row, local_rows
 Seen = tuple[Array, Array]  # queries [S] and rows [S]; a row of -1 is padding
 
 
-def _scores(queries: Array, shard: Array, seen: Seen, rows: int) -> Array:
+def _scores(
+    queries: Array, shard: Array, seen: Seen, rows: int, offsets: Array | None = None
+) -> Array:
     """[B, this shard's rows], with -inf for seen tracks and for the table's padding."""
     # Full precision: an accelerator's default would round close scores into ties.
     scores = jnp.einsum("bd,rd->br", queries, shard, precision="highest")
+    if offsets is not None:
+        scores += offsets[:, 0]
     # Only the last columns can be padding, and masking those alone saves a pass over the rest.
     start = max(rows - len(shard) * (jax.lax.axis_size(AXIS) - 1), 0)
     real = first_row(shard) + jnp.arange(start, len(shard)) < rows
@@ -60,13 +64,19 @@ def _best(scores: Array, k: int) -> tuple[Array, Array]:
 
 @partial(jax.jit, static_argnames=("k", "rows", "mesh"))
 def top_rows(
-    queries: Array, table: Array, seen: Seen, k: int, rows: int, mesh: Mesh
+    queries: Array,
+    table: Array,
+    seen: Seen,
+    k: int,
+    rows: int,
+    mesh: Mesh,
+    offsets: Array | None = None,  # a table of width 1, added to the scores
 ) -> tuple[Array, Array]:
     """The best k rows and their scores, [B, k] each. Where there are fewer, the row is -1."""
 
-    @partial(jax.shard_map, mesh=mesh, in_specs=(WHOLE, SPLIT, WHOLE), out_specs=WHOLE)
-    def top(queries: Array, shard: Array, seen: Seen) -> tuple[Array, Array]:
-        best, local = _best(_scores(queries, shard, seen, rows), k)
+    @partial(jax.shard_map, mesh=mesh, in_specs=(WHOLE, SPLIT, WHOLE, SPLIT), out_specs=WHOLE)
+    def top(queries: Array, shard: Array, seen: Seen, offsets: Array | None) -> tuple[Array, Array]:
+        best, local = _best(_scores(queries, shard, seen, rows, offsets), k)
         gathered = partial(jax.lax.all_gather, axis_name=AXIS, axis=1, tiled=True, to="invarying")
         best, ids = gathered(best), gathered(local + first_row(shard))
         if mesh.size > 1:
@@ -74,4 +84,4 @@ def top_rows(
             ids = jnp.take_along_axis(ids, places, 1)
         return jnp.where(best > -jnp.inf, ids, -1), best
 
-    return top(queries, table, seen)
+    return top(queries, table, seen, offsets)

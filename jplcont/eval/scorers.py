@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain, pairwise
 from typing import Any, Protocol
 
 import jax
@@ -17,16 +18,17 @@ from jplcont.eval.ranking import target_ranks, top_rows
 from jplcont.models.table import table_from, take_rows
 from jplcont.models.transformer import Transformer
 
+Top = tuple[np.ndarray, np.ndarray]  # rows, -1 where there are no more, and their scores
+
 
 class Scorer(Protocol):
-    """Ranks table rows after a history of rows. No track of the history is ever a candidate."""
+    """Ranks its `rows` after a history of them. No track of the history is ever a candidate."""
 
-    def ranks(self, queries: Queries) -> np.ndarray:
-        """Each target's rank from 1; infinite where it has no row or is in its history."""
-        ...
+    @property
+    def rows(self) -> int: ...
 
-    def top(self, histories: Ragged, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """The best rows and their scores, [histories, at most k]; -1 where there are no more."""
+    def top(self, histories: Ragged, k: int, allowed: np.ndarray | None = None) -> Top:
+        """The best first, [histories, min(k, rows)]. `allowed` is a mask over the rows."""
         ...
 
 
@@ -44,9 +46,16 @@ class DotScorer:
     """
 
     def __init__(
-        self, encode: Callable[[Ragged, np.ndarray], Any], table: Array, rows: int, mesh: Mesh
+        self,
+        encode: Callable[[Ragged, np.ndarray], Any],
+        table: Array,
+        rows: int,
+        mesh: Mesh,
+        offsets: np.ndarray | None = None,  # added to each row's score
     ) -> None:
-        self._encode, self._table, self._rows, self._mesh = encode, table, rows, mesh
+        self._encode, self._table, self.rows, self._mesh = encode, table, rows, mesh
+        self._offsets = np.zeros(rows, np.float32) if offsets is None else offsets
+        self._usual_offsets = table_from(self._offsets[:, None], mesh) if np.any(offsets) else None
         # On a CPU, larger blocks of scores outgrow the cache and what the allocator reuses.
         self._block = 64 if jax.default_backend() == "cpu" else 256
 
@@ -65,59 +74,72 @@ class DotScorer:
             yield numbers, self._encode(block, numbers), (seen[0], seen[1])
 
     def ranks(self, queries: Queries) -> np.ndarray:
+        """Each target's rank from 1, however deep and without offsets; infinite for a miss."""
         parts = (
             target_ranks(
-                vectors,
-                self._table,
-                seen,
-                queries.targets[numbers],
-                self._rows,
-                self._mesh,
+                vectors, self._table, seen, queries.targets[numbers], self.rows, self._mesh
             )
             for numbers, vectors, seen in self._blocks(queries.histories)
         )
-        ranks = np.concatenate(_fetched(parts))[: len(queries.targets)]
+        ranks = np.concatenate(list(map(np.asarray, _one_ahead(parts))))[: len(queries.targets)]
         return np.where(ranks > 0, ranks, np.inf)
 
-    def top(self, histories: Ragged, k: int) -> tuple[np.ndarray, np.ndarray]:
-        k = min(k, self._rows)
-        parts = (
-            top_rows(vectors, self._table, seen, k, self._rows, self._mesh)
+    def searches(
+        self, histories: Ragged, k: int, allowed: np.ndarray | None = None
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """Each block's best rows, their scores and its vectors, while still being worked out."""
+        k, offsets = min(k, self.rows), self._usual_offsets
+        if allowed is not None:
+            offsets = table_from(np.where(allowed, self._offsets, -np.inf)[:, None], self._mesh)
+        return _one_ahead(
+            (*top_rows(vectors, self._table, seen, k, self.rows, self._mesh, offsets), vectors)
             for _, vectors, seen in self._blocks(histories)
         )
-        rows, scores = (np.concatenate(part) for part in zip(*_fetched(parts), strict=True))
-        return rows[: len(histories)], scores[: len(histories)]
+
+    def search(
+        self, histories: Ragged, k: int, allowed: np.ndarray | None = None
+    ) -> tuple[np.ndarray, ...]:
+        """What `top` gives, and each history's vector."""
+        columns = zip(*map(jax.device_get, self.searches(histories, k, allowed)), strict=True)
+        return tuple(np.concatenate(column)[: len(histories)] for column in columns)
+
+    def top(self, histories: Ragged, k: int, allowed: np.ndarray | None = None) -> Top:
+        rows, scores, _ = self.search(histories, k, allowed)
+        return rows, scores
 
 
-def _fetched(parts: Iterator[Any]) -> list[Any]:
-    """Results on the host, each fetched a block late: the device stays busy, its queue short."""
-    results: list[Any] = []
-    for part in parts:
-        if results:
-            results[-1] = jax.device_get(results[-1])
-        results.append(part)
-    results[-1] = jax.device_get(results[-1])
-    return results
+def _one_ahead(parts: Iterator[Any]) -> Iterator[Any]:
+    """Each part once the next has been started: the device stays busy, and its queue short."""
+    return (part for part, _ in pairwise(chain(parts, [None])))
 
 
 @partial(jax.jit, static_argnames=("model", "mesh"))
-def _encoded(params: Any, table: Array, windows: Any, model: Transformer, mesh: Mesh) -> Array:
+def _encoded(
+    params: Any, tables: list[Array], windows: Any, model: Transformer, mesh: Mesh
+) -> Array:
     ids, positions, last = windows
-    outputs: Any = model.apply(params, take_rows(table, ids, mesh), positions, last)
+    vectors = sum(take_rows(table, ids, mesh) for table in tables)
+    outputs: Any = model.apply({"params": params["params"]}, vectors, positions, last)
     return outputs[:, 0]
 
 
 def sequence_scorer(
-    config: ModelConfig, params: Any, table: Array, rows: int, mesh: Mesh
+    config: ModelConfig,
+    params: Any,
+    table: Array,
+    rows: int,
+    mesh: Mesh,
+    inputs: Array | None = None,  # added to the table's first rows where they are inputs
+    offsets: np.ndarray | None = None,
 ) -> DotScorer:
-    model = Transformer(config)
+    model, tables = Transformer(config), [table] if inputs is None else [table, inputs]
     blanks = int(config.kind == "bert4rec")  # it predicts a masked slot after the history
 
     def encode(histories: Ragged, _: np.ndarray) -> Array:
         windows = last_windows(histories, config.length, blanks)
-        return _encoded(params, table, windows, model, mesh)
+        return _encoded(params, tables, windows, model, mesh)
 
-    return DotScorer(encode, table, rows, mesh)
+    return DotScorer(encode, table, rows, mesh, offsets)
 
 
 def vector_scorer(queries: np.ndarray, vectors: np.ndarray, mesh: Mesh) -> DotScorer:
@@ -127,10 +149,3 @@ def vector_scorer(queries: np.ndarray, vectors: np.ndarray, mesh: Mesh) -> DotSc
         return queries[numbers % len(queries)].astype(np.float32)
 
     return DotScorer(encode, table_from(vectors, mesh), len(vectors), mesh)
-
-
-def popularity_scorer(counts: np.ndarray, mesh: Mesh) -> DotScorer:
-    """The most played first. Equal counts go by row, as a real list would have to."""
-    places = np.empty(len(counts))
-    places[np.argsort(-counts, kind="stable")] = np.arange(len(counts))
-    return vector_scorer(np.ones((1, 1)), 1 - places[:, None] / len(counts), mesh)

@@ -1,6 +1,6 @@
 """How `--train.max_minutes` is shared among the fits of one command."""
 
-_WEIGHTS = {"word2vec": 15.0, "cnn": 35.0, "train": 50.0}
+_WEIGHTS = {"word2vec": 15.0, "cnn": 35.0, "train": 50.0, "served": 2.5}
 _LEAST_SECONDS = 1e-3  # one step
 
 

@@ -5,24 +5,27 @@ from dataclasses import dataclass
 
 import jax
 import numpy as np
-import scipy.sparse
 from jax.sharding import Mesh
 
 from jplcont import cluster
-from jplcont.bundle import save_params
-from jplcont.data.content import Content
+from jplcont.bundle import ENCODER, save_params
+from jplcont.data.batches import Contexts
+from jplcont.data.content import Content, FeatureStore
+from jplcont.data.groups import group_means
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries, Side
 from jplcont.errors import InputError
+from jplcont.eval.plays import REACH, Plays
 from jplcont.eval.scorers import vector_scorer
 from jplcont.experiment.fitting import Fitting
-from jplcont.experiment.track_vectors import unit
+from jplcont.experiment.unplayed import CLIPS, PREDICTED
 from jplcont.models.cnn import FrontEnd
-from jplcont.models.table import row_blocks
+from jplcont.models.table import row_blocks, unit
 from jplcont.train.content_task import content_encoder, content_task, predictions
 from jplcont.workdir import Summary
 
-PREDICTED = "predicted.npy"
+TESTED = "tested.npz"
+_CONTEXT = 5  # tracks before a play
 _TESTED = 20_000
 _STEPS_BETWEEN_VALIDATIONS = (10, 2000)
 
@@ -38,25 +41,39 @@ class Clips:
 
 
 def learn_content(
-    fitting: Fitting, front_end: FrontEnd, clips: Clips, rows: np.ndarray, vectors: np.ndarray
+    fitting: Fitting,
+    front_end: FrontEnd,
+    clips: Clips,
+    rows: np.ndarray,
+    vectors: np.ndarray,
+    playlists: Ragged,
 ) -> Summary:
     """Fit to `vectors[rows]`, where a clip has a row (else -1) and the row has a vector."""
     config, mesh = fitting.config, fitting.mesh
     present = np.concatenate([vectors[block].any(1) for block in row_blocks(len(vectors))])
     usable = (rows >= 0) & present[rows]
-    train, validation, test = (np.flatnonzero(usable & (clips.sides == side)) for side in Side)
+    by_row = np.argsort(rows)  # the catalogue's order depends on held-out positions
+    train, validation, test = (by_row[(usable & (clips.sides == side))[by_row]] for side in Side)
     if not (len(train) and len(validation)):
         raise InputError(
             f"only {usable.sum()} tracks have both content and a track vector: too few to train "
             "and validate the CNN. Add more, or leave out --audio and --features"
         )
     rng = np.random.default_rng(config.seed)
-    validation = np.sort(rng.permutation(validation)[: config.eval.validation_queries])
+    validation = rng.permutation(validation)[: config.eval.validation_queries]
     test = np.sort(rng.permutation(test)[:_TESTED])
 
     model = content_encoder(config, front_end)
+    contexts = _contexts(playlists, vectors, rows) if config.cnn.loss == "ranking" else None
     task = content_task(
-        config, model, clips.content, lambda some: vectors[rows[some]], train, validation, mesh
+        config,
+        model,
+        clips.content,
+        lambda some: vectors[rows[some]],
+        train,
+        validation,
+        mesh,
+        contexts,
     )
     epoch = task.batches.steps_per_epoch
     every = int(np.clip(epoch, *_STEPS_BETWEEN_VALIDATIONS))
@@ -72,31 +89,45 @@ def learn_content(
         if predicted is not None:
             predicted[start : start + size] = part
     if cluster.leading():
-        save_params(fitting.out / "params.npz", jax.device_get(state["params"]))
+        encoder = jax.device_get(state["params"]) | {"front_end": front_end}
+        if isinstance(clips.content, FeatureStore):
+            encoder["scaling"] = clips.content.scaling
+        save_params(fitting.out / ENCODER, encoder)
+        np.savez(fitting.out / CLIPS, tracks=clips.tracks, rows=rows, sides=clips.sides)
 
     summary["test_tracks"] = len(test)
     if len(test):
-        real, truth = np.concatenate(tested), vectors[rows[test]]
-        means, numbers = _artist_means(vectors, rows[train], clips.artists[train], clips.artists)
+        raw, truth = np.concatenate(tested), vectors[rows[test]]
+        real, artists = unit(raw), np.full(len(vectors), -1)
+        artists[rows[train]] = clips.artists[train]
+        means, numbers = group_means(vectors, artists, np.append(clips.artists[test], artists))
+        means, numbers = unit(means), numbers[: len(test)].astype(np.int32)
+        if cluster.leading():
+            true, guessed = np.linalg.norm([truth, raw], axis=-1)
+            np.savez(
+                fitting.out / TESTED, true=true, predicted=guessed, cosines=(real * truth).sum(1)
+            )
         # The control: every test track gets the audio of another, picked at random.
         for prefix, guesses in ("", real), ("shuffled_", rng.permutation(real)):
             summary[f"{prefix}cosine"] = float((guesses * truth).sum(1).mean())
-            if (known := numbers[test] >= 0).any():
-                share = _nearest_is_right(guesses[known], means, numbers[test][known], mesh)
+            if (known := means[numbers].any(1)).any():
+                share = _nearest_is_right(guesses[known], means, numbers[known], mesh)
                 summary[f"{prefix}nearest_artist"] = share
     return summary
 
 
-def _artist_means(
-    vectors: np.ndarray, rows: np.ndarray, artists: np.ndarray, asked: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The direction of each artist of these rows, and where the `asked` are among them, or -1."""
-    known = artists >= 0
-    names, owners = np.unique(artists[known], return_inverse=True)
-    shape = (len(names), len(vectors))
-    members = scipy.sparse.csr_array((np.ones(len(owners), "f4"), (owners, rows[known])), shape)
-    numbers = np.where(np.isin(asked, names), np.searchsorted(names, asked), -1)
-    return unit(members @ vectors), numbers.astype(np.int32)
+def _contexts(playlists: Ragged, vectors: np.ndarray, rows: np.ndarray) -> Contexts:
+    """The direction of the few tracks before a play. A track weighs as the root of its plays."""
+    plays = Plays(playlists, len(vectors))
+
+    def contexts(clips: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        counts = plays.counts[rows[clips]]
+        entries = plays.ends[rows[clips], None] - 1 - (draws * counts[:, None]).astype(int)
+        before = plays.windows[plays.places[entries] - REACH][..., -_CONTEXT:]
+        around = vectors.take(before, 0, mode="clip") * (before < len(vectors))[..., None]
+        return unit(around.sum(-2)), np.sqrt(counts + 1e-12, dtype=np.float32)
+
+    return contexts
 
 
 def _nearest_is_right(

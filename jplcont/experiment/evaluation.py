@@ -1,24 +1,131 @@
-"""Test scores of a stored model, beside popularity."""
+"""Test scores of stored models, beside the baselines. Each system sits its exams once."""
 
 import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from jplcont.bundle import Bundle
+from jplcont import cluster
+from jplcont.bundle import Bundle, load_params, read_description, save_params
+from jplcont.config import Config
+from jplcont.data.catalog import Catalog
+from jplcont.data.library import CATALOG
+from jplcont.data.playlists import Playlists
 from jplcont.data.splits import Split
 from jplcont.errors import InputError
-from jplcont.eval.metrics import summarise
-from jplcont.eval.scorers import popularity_scorer
+from jplcont.experiment.exams import Exam, exams_of
+from jplcont.experiment.scores import Outcomes, scores_of
+from jplcont.experiment.systems import Named, baselines, model_systems
+from jplcont.experiment.track_vectors import load_vectors
+from jplcont.experiment.unplayed import Predicted
 from jplcont.mesh import device_mesh
 from jplcont.runtime import cache_compilations
-from jplcont.workdir import Summary, Workdir
+from jplcont.workdir import MODEL, Stage, Summary, Workdir
 
+SCORED = "scored"  # the slot of the scored fit, where the model that answers is another
+_OUTCOMES = "outcomes.npz"
 _log = logging.getLogger(__name__)
 
 
-def evaluated(workdir: Workdir, slot: str, limit: int | None) -> Summary:
-    model = workdir.model(slot)
+class Evaluation:
+    def __init__(self, workdir: Workdir, split: Stage, config: Config, limit: int | None) -> None:
+        inputs = workdir.finished("inputs")
+        assert inputs
+        self._workdir, self._config, self._inputs, self._split = workdir, config, inputs, split
+        self.seconds: dict[str, float] = {}  # each system's, with its setting up
+        self._limit, self._library = limit, workdir.finished("library") if config.audio else None
+
+    @cached_property
+    def _playlists(self) -> Playlists:
+        playlists, library = Playlists.load(self._inputs.folder), self._library
+        return (
+            replace(playlists, catalog=Catalog.load(library.folder / CATALOG))
+            if library
+            else playlists
+        )
+
+    @cached_property
+    def _exams(self) -> dict[str, Exam]:
+        protocol, seed = self._config.split.protocol, self._config.seed
+        return exams_of(protocol, self._split.folder, self._playlists, self._limit, seed)
+
+    def _sat(self, slot: str, sources: list[Any], systems: Callable[[], Named]) -> dict[str, Any]:
+        """Outcomes by system, and then by exam."""
+
+        def fill(folder: Path) -> Summary:
+            cache_compilations()
+            outcomes, began = {}, time.perf_counter()
+            seconds: Summary = {}
+            for name, system in systems():
+                _log.info("Testing %s", name)
+                sitting = self._exams.items()
+                outcomes[name] = {t: e.sit(system) for t, e in sitting if not isinstance(e, str)}
+                del system  # there may be no room for the next one's table beside it
+                seconds[name] = time.perf_counter() - began - sum(seconds.values())
+            if cluster.leading():
+                save_params(folder / _OUTCOMES, outcomes)
+            return seconds
+
+        recipe = [
+            *sources,
+            self._split.identity,
+            self._inputs.identity,
+            self._limit,
+            self._config.seed,
+        ]
+        recipe.append(self._library and self._library.summary["catalog"])
+        stage = self._workdir.stage(f"scores.{slot}", recipe, fill, together=True)
+        self.seconds |= stage.summary
+        return load_params(stage.folder / _OUTCOMES)
+
+    def of_model(self, slot: str, model: Stage) -> dict[str, Any]:
+        def systems() -> Named:
+            return model_systems(Bundle.load(model.folder), self._playlists.names, device_mesh())
+
+        return self._sat(slot, [model.identity], systems)
+
+    def of_baselines(self, slot: str, word2vec: Stage | None, encoder: Stage | None) -> Outcomes:
+        def systems() -> Named:
+            split, content = (
+                Split.load(self._split.folder),
+                "audio" if self._config.audio else "features",
+            )
+            vectors = load_vectors(word2vec) if word2vec else None
+            predicted = Predicted.load(encoder.folder) if encoder else None
+            return baselines(split, self._playlists, vectors, predicted, content, device_mesh())
+
+        sources = [stage and stage.identity for stage in (word2vec, encoder)]
+        return {
+            name: [one] for name, one in self._sat(f"{slot}.baselines", sources, systems).items()
+        }
+
+    def scores(self, outcomes: Outcomes, rivals: Sequence[str]) -> Summary:
+        counts = Split.load(self._split.folder).counts()
+        scores = scores_of(self._exams, outcomes, counts, rivals)
+        return {"protocol": self._config.split.protocol} | scores
+
+
+def used_by(model: Stage, kind: str, workdir: Workdir) -> Stage | None:
+    """The "word2vec" or "encoder" stage that a scored fit was made with, if it is still there."""
+    identity = model.summary.get(kind) or ""
+    stage = workdir.finished(identity.rpartition("-")[0])
+    return stage if stage and stage.identity == identity else None
+
+
+def scored_fit(workdir: Workdir) -> Stage:
+    model = workdir.model()
+    scored = workdir.finished(SCORED) if "scored" in model.summary else model
+    if scored is None or scored.identity != model.summary.get("scored", model.identity):
+        raise InputError(f"training in {workdir.path} is unfinished; `run` or `train` completes it")
+    return scored
+
+
+def evaluated(workdir: Workdir, limit: int | None) -> Summary:
+    """The scored fit of the model that answers."""
+    model = scored_fit(workdir)
     split = workdir.finished(model.summary["split_slot"])
     inputs = workdir.finished("inputs")
     current = split and inputs and split.summary["playlists"] == inputs.summary["digest"]
@@ -27,33 +134,17 @@ def evaluated(workdir: Workdir, slot: str, limit: int | None) -> Summary:
             f"the playlists in {workdir.path} or their split have changed since its model was "
             "trained; `run` or `train` makes a new one"
         )
-
-    def score(_: Path) -> Summary:
-        return _scores(Bundle.load(model.folder), Split.load(split.folder), limit)
-
-    return workdir.stage(f"scores.{slot}", [model.identity, limit], score, together=True).summary
-
-
-def _scores(bundle: Bundle, split: Split, limit: int | None) -> Summary:
-    cache_compilations()
-    config, counts, mesh = bundle.config, bundle.counts, device_mesh()
-    queries = split.test(limit, config.seed)
-    _log.info("Ranking %d tracks for %d test playlists", len(counts), len(queries.targets))
-    scorers = {
-        config.model.kind: bundle.scorer(len(counts), mesh),
-        "popularity": popularity_scorer(counts, mesh),
-    }
-    if len(split.pool):  # every target is in the pool, and a baseline can know that much
-        pool_first = counts + (counts.max() + 1) * np.isin(np.arange(len(counts)), split.pool)
-        scorers["popularity in the target pool"] = popularity_scorer(pool_first, mesh)
-    ranks = {name: scorer.ranks(queries) for name, scorer in scorers.items()}
-    systems = {name: summarise(found) for name, found in ranks.items()}
-    return {
-        "protocol": config.split.protocol,
-        "queries": len(queries.targets),
-        "test_playlists": len(split.queried),
-        "candidates": len(counts),
-        "unreachable": int(np.isinf(ranks["popularity"]).sum()),
-        "metrics": systems[config.model.kind],
-        "systems": systems,
+    config, _ = read_description(model.folder)
+    evaluation = Evaluation(workdir, split, config, limit)
+    own: Mapping[str, Any] = evaluation.of_model(MODEL, model)
+    used = (used_by(model, kind, workdir) for kind in ("word2vec", "encoder"))
+    rivals = evaluation.of_baselines(MODEL, *used)
+    scores = evaluation.scores({name: [one] for name, one in own.items()} | dict(rivals), [*rivals])
+    system = next(iter(own))
+    return scores | {
+        "model": workdir.model().identity,
+        "test_seconds": evaluation.seconds,
+        "system": system,
+        "metrics": scores["systems"][system],
+        "seeds": [config.seed],
     }

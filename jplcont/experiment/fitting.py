@@ -1,8 +1,10 @@
 """What every fit in a workdir has in common."""
 
 import os
-from dataclasses import dataclass
+import shutil
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from jax.sharding import Mesh
@@ -22,12 +24,24 @@ class Fitting:
     checkpoints: Path
     seconds: float | None
 
+    def afresh(self, name: str) -> Self:
+        """For a further, short fit of the same stage, which starts again when the stage does."""
+        folder = self.checkpoints / name
+        if cluster.leading() and folder.exists():
+            shutil.rmtree(folder)
+        cluster.barrier()
+        return replace(self, checkpoints=folder)
+
     def run(
-        self, task: Task, steps: int, validate_every: int = 0, patience: int | None = None
+        self,
+        task: Task,
+        steps: int,
+        validate_every: int = 0,
+        patience: int | None = None,
+        cooldown: float = 0.0,
     ) -> tuple[State, Summary]:
-        schedule = Schedule(
-            steps, validate_every, patience, self.seconds, self.config.train.profile
-        )
+        profile = self.config.train.profile
+        schedule = Schedule(steps, validate_every, patience, self.seconds, profile, cooldown)
         state, progress = fit(task, schedule, self.checkpoints)
         summary: Summary = {
             "steps": progress.step,

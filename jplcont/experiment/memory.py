@@ -13,7 +13,7 @@ _FLOAT = 4
 _WITH_ADAM = 3  # the weights and two moments
 _SKIP_GRAM_ROW = 32  # the fewest tracks in a packed row
 _EXACT_CHUNK = 1024  # rows whose logits the exact softmax holds at a time
-_ENCODER_HIDDEN, _FIRST_CHANNELS = 2048, 256
+_FIRST_CHANNELS = 256
 _FEWEST_FRAMES = 119  # shorter clips are padded to the CNN's receptive field
 
 
@@ -69,9 +69,10 @@ def _word2vec(config: Config, tracks: int, devices: int) -> list[_Part]:
 
 def _cnn(config: Config, devices: int, frames: int) -> list[_Part]:
     # Predicting reads whole clips, and the first convolution has a product for every two frames.
-    values = _ENCODER_HIDDEN if config.features else frames // 2 * _FIRST_CHANNELS
+    hidden = config.cnn.hidden
+    values = hidden if config.features else frames // 2 * _FIRST_CHANNELS
     batch = config.cnn.batch_size / devices * values * _operand_bytes(config)
-    weights = _ENCODER_HIDDEN * (_ENCODER_HIDDEN + config.model.width) * _FLOAT * _WITH_ADAM
+    weights = hidden * (hidden + config.model.width) * _FLOAT * _WITH_ADAM
     return [_Part(batch, "lower --cnn.batch_size"), _Part(weights, "lower --model.width")]
 
 

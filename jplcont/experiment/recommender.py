@@ -1,91 +1,192 @@
-"""The training stage: from a split and its starting vectors to a bundle."""
+"""The training stages: the scored fit, and the served one that continues it on every position."""
 
+import json
 import math
+import shutil
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 import jax
 import numpy as np
 
-from jplcont.bundle import TABLE, Bundle
-from jplcont.data.catalog import Catalog
-from jplcont.data.splits import Split
+from jplcont import cluster
+from jplcont.bundle import ENCODER, INPUT_ROWS, TABLE, TITLES, Bundle
+from jplcont.config import overridden
+from jplcont.data.groups import group_numbers, shared_groups
+from jplcont.data.playlists import Playlists
+from jplcont.data.splits import Split, rows_of, unsplit
+from jplcont.eval.reranker import RERANKED
 from jplcont.experiment.fitting import Fitting
+from jplcont.experiment.reranking import learn_ranker
+from jplcont.experiment.unplayed import Predicted, calibrated
 from jplcont.models.table import read_table, row_blocks
-from jplcont.train.sequence_task import sequence_task
+from jplcont.train.sequence_task import Start, sequence_task, track_vectors
+from jplcont.train.task import State
+from jplcont.train.track_parts import CONTENT, INPUTS, TrackParts, input_rows
 from jplcont.workdir import Summary
 
-_RIDGE = 1e-2
-_MAPPING_ROWS = 100_000
+_RANKER_SHARE = 0.1  # of the time
+_SERVED_SHARE = 0.1  # of the scored fit's steps, and an epoch at most
+_SERVED_PACE = 0.3
+_RAREST = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Predicted:
-    """The CNN's output. Each array has one entry for each track with content."""
+class Material:
+    """What a recommender is made from, besides its split."""
 
-    vectors: np.ndarray
-    tracks: np.ndarray  # places in the catalogue
-    rows: np.ndarray  # in the table, or -1
-    tested: np.ndarray  # whether it is in the CNN's test set
+    playlists: Playlists
+    predicted: Predicted | None = None  # with it, tracks that have only content get rows
+    encoder: Path | None = None
 
+    def shared_groups(self, split: Split) -> np.ndarray:
+        numbers = group_numbers(self.playlists.catalog.take(split.vocabulary))
+        numbers[split.counts() == 0] = -1
+        return shared_groups(numbers)
 
-def with_test_rows(
-    vectors: np.ndarray, predicted: Predicted | None
-) -> Callable[[slice], np.ndarray]:
-    """Rows of `vectors`, but predictions for the CNN's whole test set.
-
-    Replacing only the rows of targets would reveal them.
-    """
-    if predicted is None:
-        return vectors.__getitem__
-    replaced = np.flatnonzero(predicted.tested & (predicted.rows >= 0))
-    source = np.full(len(vectors), -1)
-    source[predicted.rows[replaced]] = replaced
-
-    def rows(span: slice) -> np.ndarray:
-        block, clips = np.array(vectors[span]), source[span]
-        block[clips >= 0] = predicted.vectors[clips[clips >= 0]]
-        return block
-
-    return rows
+    def with_unplayed(self, vocabulary: np.ndarray) -> np.ndarray:
+        """In order of id: the catalogue's own order depends on held-out positions."""
+        if self.predicted is None:
+            return vocabulary
+        rest = np.setdiff1d(self.predicted.tracks, vocabulary)
+        order = self.playlists.catalog.frame["track_id"].gather(rest).arg_sort().to_numpy()
+        return np.append(vocabulary, rest[order])
 
 
-def learn_recommender(
+def learn_scored(
     fitting: Fitting,
     split: Split,
-    catalog: Catalog,
+    material: Material,
     pretrained: Callable[[slice], np.ndarray] | None,
-    predicted: Predicted | None,
 ) -> Summary:
-    """With `predicted`, tracks that have content but no row of their own get one afterwards."""
-    config, rows = fitting.config, len(split.vocabulary)
-    task = sequence_task(config, split, fitting.mesh, pretrained)
+    """`pretrained` gives unit vectors for a span of rows, and zeros for rows that have none."""
+    config, predicted, rows = fitting.config, material.predicted, len(split.vocabulary)
+    played, parts = int(np.count_nonzero(split.counts())), TrackParts()
+    if config.table.groups:
+        parts = TrackParts(material.shared_groups(split))
+    if predicted and config.table.content_dropout:
+        parts = replace(parts, content=predicted.vectors, clips=predicted.clips(split.vocabulary))
+    first = Start(pretrained and (lambda span: pretrained(span) * config.table.norm))
+    task = sequence_task(config, split, fitting.mesh, first, parts)
     steps = config.train.steps or math.ceil(config.train.epochs * task.batches.steps_per_epoch)
     patience = None if config.train.steps else config.train.patience
-    state, summary = fitting.run(task, steps, config.train.validate_every, patience)
+    seconds = fitting.seconds and fitting.seconds * (1 - _RANKER_SHARE * config.rerank.enabled)
+    state, summary = replace(fitting, seconds=seconds).run(
+        task, steps, config.train.validate_every, patience, config.train.cooldown
+    )
 
-    unplayed = predicted.tracks[predicted.rows < 0] if predicted else split.vocabulary[:0]
-    table = fitting.new_matrix(TABLE, rows + len(unplayed))
-    read_table(state.pop("table"), rows, table, fitting.mesh)
-    if table is not None:
-        if predicted:
-            _place_unplayed(table[rows:], table[:rows], predicted)
-        known = catalog.take(np.append(split.vocabulary, unplayed))
-        params = jax.device_get(state["params"])
-        Bundle(config, params, table, known, split.counts()).save(fitting.out)
-    return summary | {"from_content_alone": len(unplayed)}
+    began, mapping = time.perf_counter(), jax.device_get(state["params"].get(CONTENT))
+    bundle, tracks = _bundle(fitting, state, parts, split, material)
+    if predicted:
+        warm, clips = bundle.sequence(played, fitting.mesh), predicted.clips(tracks[played:])
+        table, groups = bundle.table[:played], bundle.groups
+        placement = calibrated(
+            config, split, predicted, mapping, table, groups, clips, warm, fitting.mesh
+        )
+        del warm
+        keeps_pool = config.table.init in ("cnn", "dilated_cnn") or (
+            mapping is None and config.split.protocol != "cold"
+        )
+        bundle = replace(bundle, placement=placement)
+        bundle = _placed(bundle, tracks, rows if keeps_pool else played, predicted)
+    if config.rerank.enabled:
+        bundle = replace(bundle, source=RERANKED)
+        left = fitting.seconds and fitting.seconds - summary["seconds"] - (
+            time.perf_counter() - began
+        )
+        left = fitting.seconds and max(left or 0, fitting.seconds * _RANKER_SHARE / 2)
+        untrained = bundle.reranker(bundle.sequence(played, fitting.mesh))
+        reranker, summary["ranker"] = learn_ranker(replace(fitting, seconds=left), split, untrained)
+        bundle = replace(bundle, ranker=reranker.ranker, source=reranker.source)
+        summary["out_of_time"] |= summary["ranker"]["out_of_time"]
+        summary["seconds"] += time.perf_counter() - began
+    _save(bundle, material, fitting.out)
+    return summary | {"from_content_alone": len(tracks) - rows}
 
 
-def _place_unplayed(out: np.ndarray, table: np.ndarray, predicted: Predicted) -> None:
-    """The table is no longer in Word2Vec's space, so predictions are mapped into its own."""
+def learn_served(fitting: Fitting, scored: Bundle, steps: int, material: Material) -> Summary:
+    """A short fit at a gentle pace, from the `scored` one that took these `steps`."""
+    playlists, train = material.playlists, fitting.config.train
+    split = unsplit(playlists.tracks, len(playlists.catalog))
+    played = scored.played
+    known = playlists.catalog.indices(scored.catalog.ids[:played])
+    earlier = rows_of(known, len(playlists.catalog))[split.vocabulary]
+    rare = scored.table[max(played - _RAREST, played // 2) : played].mean(0)
 
-    def affine(clips: np.ndarray) -> np.ndarray:
-        return np.pad(predicted.vectors[clips], ((0, 0), (0, 1)), constant_values=1)
+    def first_rows(span: slice) -> np.ndarray:
+        return np.where(earlier[span, None] >= 0, scored.table[earlier[span]], rare)
 
-    played, unplayed = np.flatnonzero(predicted.rows >= 0), np.flatnonzero(predicted.rows < 0)
-    played = played[:: len(played) // _MAPPING_ROWS + 1]
-    inputs = affine(played)
-    ridge = _RIDGE * len(played) / inputs.shape[1] * np.eye(inputs.shape[1])
-    mapping = np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ table[predicted.rows[played]])
-    for block in row_blocks(len(unplayed)):
-        out[block] = affine(unplayed[block]) @ mapping.astype(np.float32)
+    def first_inputs(span: slice) -> np.ndarray:
+        assert scored.inputs is not None
+        had = (earlier[span] >= 0) & (earlier[span] < len(scored.inputs))
+        return scored.inputs[earlier[span] * had] * had[:, None]
+
+    config = overridden(fitting.config, {"train.learning_rate": _SERVED_PACE * train.learning_rate})
+    epochs = max(steps * train.batch_size * config.model.length / scored.counts.sum(), 1)
+    plays = epochs * scored.counts[earlier] * (earlier >= 0)
+    first = Start(first_rows, None if scored.inputs is None else first_inputs, scored.params, plays)
+    task = sequence_task(config, split, fitting.mesh, first)
+    steps = math.ceil(min(_SERVED_SHARE * steps, task.batches.steps_per_epoch))
+    state, summary = fitting.run(task, steps, cooldown=0.5)
+
+    bundle, tracks = _bundle(fitting, state, TrackParts(), split, material)
+    bundle = replace(bundle, placement=scored.placement, ranker=scored.ranker, source=scored.source)
+    if material.predicted:
+        bundle = _placed(bundle, tracks, len(split.vocabulary), material.predicted)
+    _save(bundle, material, fitting.out)
+    return summary | {"from_content_alone": len(tracks) - len(split.vocabulary)}
+
+
+def _bundle(
+    fitting: Fitting, state: State, parts: TrackParts, split: Split, material: Material
+) -> tuple[Bundle, np.ndarray]:
+    """With the trained rows alone filled in, and each row's track. It empties `state`."""
+    tracks, vectors = (
+        material.with_unplayed(split.vocabulary),
+        partial(track_vectors, state, parts, fitting.mesh),
+    )
+    table = _matrix(fitting, TABLE, len(tracks))
+    for span in row_blocks(len(split.vocabulary)):
+        table[span] = vectors(span)
+    inputs = None
+    if INPUTS in state:
+        inputs = _matrix(fitting, INPUT_ROWS, input_rows(split.counts()))
+        read_table(state[INPUTS], len(inputs), inputs, fitting.mesh)
+    params = {"params": jax.device_get(state["params"]["params"])}
+    state.clear()
+    catalog = material.playlists.catalog.take(tracks)
+    return Bundle(
+        fitting.config, params, table, catalog, split.counts(), split.train, inputs
+    ), tracks
+
+
+def _matrix(fitting: Fitting, name: str, rows: int) -> np.ndarray:
+    """Processes that write nothing need it too, to calibrate and to rerank."""
+    stored = fitting.new_matrix(name, rows)
+    return np.zeros((rows, fitting.config.model.width), np.float32) if stored is None else stored
+
+
+def _placed(bundle: Bundle, tracks: np.ndarray, first: int, predicted: Predicted) -> Bundle:
+    """The rows from `first` on come from their content."""
+    assert bundle.placement
+    played, offsets = bundle.played, np.zeros(len(tracks), np.float32)
+    table, groups = bundle.table, bundle.groups
+    clips = predicted.clips(tracks[first:])
+    for span in row_blocks(len(clips)):
+        content, out = predicted.vectors[clips[span]], table[first:][span]
+        offsets[first:][span] = bundle.placement.place(
+            content, groups[first:][span], table[:played], groups[:played], out
+        )
+    return replace(bundle, offsets=offsets)
+
+
+def _save(bundle: Bundle, material: Material, folder: Path) -> None:
+    if cluster.leading():
+        bundle.save(folder)
+        if any(material.playlists.names):
+            (folder / TITLES).write_text(json.dumps(material.playlists.names))
+        if material.encoder and material.encoder.exists():
+            shutil.copyfile(material.encoder, folder / ENCODER)

@@ -1,14 +1,16 @@
 """Which settings a command takes from its flags, and which from earlier commands."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from jplcont.config import Config, flattened
+from jplcont.config import PLAIN, Config, flattened
+from jplcont.data.stored import reporting_damage
 from jplcont.errors import InputError
 from jplcont.presets import PRESETS, configured
-from jplcont.workdir import digest
+from jplcont.workdir import Workdir, digest
 
 _FILES = ("playlists", "tracks", "features", "table.vectors")
 _INPUTS = ("playlists", "tracks", "audio", "features", "columns.")
@@ -17,9 +19,14 @@ _FOR_ONE_COMMAND = (
     "train.max_minutes",
     "train.profile",
     "eval.queries",
+    "eval.protocols",
+    "eval.seeds",
+    "report.",
     "spectrograms.",
     "cluster.",
 )
+_DEFAULTS = 2  # counts the times that the default model has changed
+_RESIZED = ("model.", "train.", "cnn.batch_size")
 
 
 @dataclass(frozen=True)
@@ -74,7 +81,29 @@ class Settings:
     def lasting(self) -> dict[str, Any]:
         """What later commands may continue from."""
         kept = {n: v for n, v in self.overrides.items() if not n.startswith(_FOR_ONE_COMMAND)}
-        return {"preset": self.preset, "overrides": kept, "fingerprints": self.fingerprints}
+        return {
+            "preset": self.preset,
+            "overrides": kept,
+            "fingerprints": self.fingerprints,
+            "defaults": _DEFAULTS,
+        }
+
+
+def saved_settings(workdir: Workdir) -> dict[str, Any]:
+    """Fits begun under the first defaults have those written out, so that they can be continued."""
+    saved, last = workdir.settings, workdir.path / "config.json"
+    if "defaults" in saved or not ((workdir.path / "fits").is_dir() and last.is_file()):
+        return saved
+    with reporting_damage(last):
+        sizes = json.loads(last.read_bytes())
+    kept = {
+        name: value
+        for name, value in sizes.items()
+        if name.startswith(_RESIZED) and value is not None and not name.startswith(_FOR_ONE_COMMAND)
+        if name
+        not in ("model.heads", "model.hidden", "train.validate_every")  # these follow others
+    }
+    return saved | {"overrides": PLAIN | kept | saved["overrides"]}
 
 
 def check_trained_with(trained: Config, preset: str | None, given: Mapping[str, Any]) -> None:

@@ -8,12 +8,16 @@ import numpy as np
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import rows_of
 from jplcont.experiment.fitting import Fitting
-from jplcont.models.table import read_table, row_blocks
+from jplcont.models.table import read_table, row_blocks, unit
 from jplcont.train.gensim_word2vec import fit_gensim
 from jplcont.train.skip_gram_task import skip_gram_task
-from jplcont.workdir import Summary
+from jplcont.workdir import Stage, Summary
 
 VECTORS = "vectors.npy"
+
+
+def load_vectors(stage: Stage) -> np.ndarray:
+    return np.load(stage.folder / VECTORS, mmap_mode="r")
 
 
 def learn_vectors(fitting: Fitting, playlists: Ragged, rows: int) -> Summary:
@@ -49,10 +53,6 @@ def copy_vectors(
             vectors[rows[block][wanted]], present[rows[block][wanted]] = given[block][wanted], True
         standardise(vectors, present)
     return {"seconds": 0.0, "out_of_time": False}
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
 
 
 def standardise(vectors: np.ndarray, present: np.ndarray) -> None:

@@ -18,7 +18,6 @@ FrontEnd = Literal["cnn", "dilated_cnn", "features"]
 _CHANNELS = (256, 256, 512, 512)
 _POOLS = (4, 2, 2, 2)
 _DILATIONS = {"cnn": (1, 1, 1, 1), "dilated_cnn": (1, 1, 2, 4)}
-_HIDDEN = 2048
 _FEATURE_CHANNELS = 512
 _TYPICAL_DB, _DB_SPREAD = -20.0, 20.0
 _HE = nn.initializers.variance_scaling(2.0, "fan_in", "uniform")
@@ -65,6 +64,7 @@ class ContentEncoder(nn.Module):
     width: int
     dropout: float = 0.0
     precision: str = "float32"
+    hidden: int = 2048
 
     @nn.compact
     def __call__(self, inputs: Array, lengths: Array, seed: Array | None = None) -> Array:
@@ -74,5 +74,5 @@ class ContentEncoder(nn.Module):
             dilations = _DILATIONS[self.front_end]
             x = Convolutions(dilations, self.precision, name="front")(inputs, lengths)
         for _ in range(2):
-            x = nn.relu(Dense(_HIDDEN, self.precision, _HE)(Dropout(self.dropout)(x, seed)))
+            x = nn.relu(Dense(self.hidden, self.precision, _HE)(Dropout(self.dropout)(x, seed)))
         return Dense(self.width, self.precision, _SMALL)(x)

@@ -62,6 +62,10 @@ def _with_rows(table: Array, ids: Array, rows: Array, mesh: Mesh) -> Array:
 _taken = jax.jit(take_rows, static_argnames="mesh")
 
 
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
+
+
 def row_blocks(rows: int) -> list[slice]:
     """Spans small enough to copy."""
     return [slice(at, min(at + _TRANSFER_ROWS, rows)) for at in range(0, rows, _TRANSFER_ROWS)]

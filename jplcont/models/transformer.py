@@ -16,6 +16,7 @@ from jplcont.models.layers import Dense, Dropout
 from jplcont.models.products import matmul
 
 _NORMAL = nn.initializers.normal(0.02)
+_LEANING_GAIN = 4.0  # Adam moves a weight by about its rate a step, and these have far to go
 
 
 def _at(x: Array, slots: Array | None) -> Array:
@@ -30,7 +31,14 @@ class Attention(nn.Module):
     precision: str
 
     @nn.compact
-    def __call__(self, asking: Array, x: Array, allowed: Array, seed: Array | None) -> Array:
+    def __call__(
+        self,
+        asking: Array,
+        x: Array,
+        allowed: Array,  # [B, T, L]
+        seed: Array | None,
+        leaning: Array | float = 0.0,  # added to the scores: [B or 1, T * heads, L]
+    ) -> Array:
         width, heads = self.config.width, self.config.heads
         times = partial(matmul, precision=self.precision)
         query, key, value, out = (  # [heads, D, D / heads]
@@ -47,7 +55,7 @@ class Attention(nn.Module):
         probes += (query_bias[:, None] * key).sum(-1)
         scores = times(probes.reshape(len(x), -1, width), x, by_rows=True)  # [B, T * heads, L]
         scores = scores * (width // heads) ** -0.5 + jnp.repeat(~allowed * -1e30, heads, 1)
-        weights = Dropout(self.config.dropout)(nn.softmax(scores), seed)
+        weights = Dropout(self.config.dropout)(nn.softmax(scores + leaning), seed)
         mixed = times(weights, x).reshape(probes.shape)
         return sum(_paired(jnp.unstack(mixed, axis=2), value, out, self.precision), out_bias)
 
@@ -63,7 +71,9 @@ def _paired(inputs: Sequence[Array], first: Array, second: Array, precision: str
     ]
 
 
-class Block(nn.Module):
+class ReferenceBlock(nn.Module):
+    """The published block of each kind."""
+
     config: ModelConfig
     precision: str
 
@@ -88,6 +98,35 @@ class Block(nn.Module):
         return second_norm(y + dropped(narrow(nn.gelu(widen(y)))))
 
 
+def _recent_first(_: Array, shape: tuple[int, int]) -> Array:
+    """[heads, gaps from 1 - L to L - 1]: attention starts out falling as a power of the gap."""
+    gaps = jnp.abs(jnp.arange(shape[1]) - shape[1] // 2)
+    return -jnp.log1p(gaps) / jnp.arange(1, shape[0] + 1)[:, None] / _LEANING_GAIN
+
+
+class PreNormBlock(nn.Module):
+    """In place of positions, attention has a learnt preference for each gap between two slots."""
+
+    config: ModelConfig
+    precision: str
+
+    @nn.compact
+    def __call__(self, x: Array, allowed: Array, slots: Array | None, seed: Array | None) -> Array:
+        config, index = self.config, jnp.arange(x.shape[1])
+        by_gap = self.param("by_gap", _recent_first, (config.heads, 2 * config.length - 1))
+        leaning = _LEANING_GAIN * by_gap[:, index[:, None] - index + config.length - 1]
+        leaning = leaning.swapaxes(0, 1)[index[None] if slots is None else slots]
+        leaning = leaning.reshape(len(leaning), -1, len(index))
+
+        attention = Attention(config, self.precision, name="attention")
+        y = nn.LayerNorm(name="norm_1")(x)
+        heard = attention(_at(y, slots), y, _at(allowed, slots), seed, leaning)
+        x = _at(x, slots) + Dropout(config.dropout)(heard, seed)
+        y = Dense(config.hidden, self.precision, name="widen")(nn.LayerNorm(name="norm_2")(x))
+        y = Dense(config.width, self.precision, name="narrow")(nn.silu(y))
+        return x + Dropout(config.dropout)(y, seed)
+
+
 class Transformer(nn.Module):
     """Track vectors in, and for each output slot a vector to score tracks against.
 
@@ -110,18 +149,21 @@ class Transformer(nn.Module):
         index = jnp.arange(vectors.shape[1])
         segments = index - positions  # a playlist's first slot is its segment id
         allowed = segments[:, :, None] == segments[:, None, :]
-        places = self.param("positions", _NORMAL, (config.length, config.width))[positions]
-        if config.kind == "sasrec":
+        published, causal = config.block == "reference", config.kind == "sasrec"
+        x = vectors if published and not causal else vectors * config.width**0.5
+        if causal:
             allowed &= index[:, None] >= index[None, :]
-            x = vectors * config.width**0.5 + places
         else:
             assert slots is not None
             masked = (index[None, :, None] == slots[:, None, :]).any(-1, keepdims=True)
-            x = jnp.where(masked, self.param("mask", _NORMAL, (config.width,)), vectors)
-            x = nn.LayerNorm(name="norm")(x + places)
+            x = jnp.where(masked, self.param("mask", _NORMAL, (config.width,)), x)
+        if published:
+            x += self.param("positions", _NORMAL, (config.length, config.width))[positions]
+        norm, norm_first = nn.LayerNorm(name="norm"), published and not causal
+        x, block = norm(x) if norm_first else x, ReferenceBlock if published else PreNormBlock
         x = Dropout(config.dropout)(x, seed)
         for number in range(config.blocks):
             # Nothing reads the last block's other slots, so they are not computed.
             wanted = slots if number == config.blocks - 1 else None
-            x = Block(config, self.precision, name=f"block_{number}")(x, allowed, wanted, seed)
-        return nn.LayerNorm(name="norm")(x) if config.kind == "sasrec" else x
+            x = block(config, self.precision, name=f"block_{number}")(x, allowed, wanted, seed)
+        return x if norm_first else norm(x)

@@ -37,6 +37,7 @@ class Progress:
     best_step: int = 0
     best_score: float | None = None
     stale_validations: int = 0
+    stalled_at: int = 0  # the step of the last validation that counted towards the patience
 
 
 class Checkpoints:

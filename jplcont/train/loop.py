@@ -12,6 +12,7 @@ from enum import IntEnum
 from pathlib import Path
 
 import jax
+import numpy as np
 
 from jplcont import cluster
 from jplcont.data.batches import prefetched
@@ -33,6 +34,18 @@ class Schedule:
     patience: int | None = None
     seconds: float | None = None
     profile: bool = False
+    cooldown: float = 0.0  # the last share of the fit, in which the rates fall to 0
+
+    def last_step(self, progress: Progress) -> int:
+        """A fit that runs out of patience still cools down."""
+        if progress.stale_validations < (self.patience or math.inf):
+            return self.steps
+        stalled_at = progress.stalled_at or progress.step
+        return min(self.steps, math.ceil(stalled_at / (1 - self.cooldown)))
+
+    def pace(self, progress: Progress, share_of_time: float) -> np.float32:
+        share = max(progress.step / self.last_step(progress), share_of_time)
+        return np.float32(np.clip((1 - share) / self.cooldown, 0, 1))
 
 
 class _Due(IntEnum):
@@ -58,8 +71,7 @@ def fit(task: Task, schedule: Schedule, folder: Path) -> tuple[State, Progress]:
 
 
 def finished(progress: Progress, schedule: Schedule) -> bool:
-    patience = schedule.patience or math.inf
-    return progress.step >= schedule.steps or progress.stale_validations >= patience
+    return progress.step >= schedule.last_step(progress)
 
 
 def _train(
@@ -81,10 +93,13 @@ def _train(
         trace = stack.enter_context(ExitStack())
         losses: list[jax.Array] = []
         stepping_seconds, timed_steps, tick = 0.0, 0, clock()
+        share_of_time = progress.seconds / limit
 
         for taken, batch in enumerate(batches):
             if schedule.profile and taken == _PROFILED_STEPS.start:
                 trace.enter_context(jax.profiler.trace(folder / "tensorboard"))
+            if schedule.cooldown:
+                batch.shared["pace"] = schedule.pace(progress, share_of_time)
             state, loss = task.compiled_step(state, batch)
             losses.append(loss)
             # Waiting a step late keeps the device busy without letting the queue grow.
@@ -101,7 +116,8 @@ def _train(
                     _Due.INTERRUPT * interrupted.is_set(),
                 )
                 due = _Due(cluster.highest(max(asked)))
-            last = due == _Due.STOP or progress.step == schedule.steps
+                share_of_time = cluster.highest(int(1e4 * min((clock() - began) / limit, 1))) / 1e4
+            last = due == _Due.STOP or finished(progress, schedule)
             judged = last or progress.step % (schedule.validate_every or math.inf) == 0
             if not (judged or due or taken == 0 or progress.step % _LOG_EVERY == 0):
                 continue
@@ -121,14 +137,14 @@ def _train(
             monitor.record(progress.step, loss=mean_loss, seconds=clock() - began, per_second=rate)
 
             if judged:
-                _judge(task, state, progress, monitor)
+                _judge(task, state, schedule, progress, monitor)
             progress.seconds = clock() - began
             done = last or finished(progress, schedule)
             if done or due or progress.best_step == progress.step:
                 checkpoints.save(state, progress)
                 saved_at = clock()
 
-            steps_left = schedule.steps - progress.step
+            steps_left = schedule.last_step(progress) - progress.step
             left = min(steps_left * progress.seconds_per_step, limit - progress.seconds)
             share = max(progress.step / schedule.steps, progress.seconds / limit, done)
             monitor.show(share, left * (not done), f"{rate:,.0f} {task.unit}/s")
@@ -140,7 +156,9 @@ def _train(
     return state
 
 
-def _judge(task: Task, state: State, progress: Progress, monitor: Monitor) -> None:
+def _judge(
+    task: Task, state: State, schedule: Schedule, progress: Progress, monitor: Monitor
+) -> None:
     """Note whether this state is the best so far. With nothing to validate on, the last is."""
     if task.validate is None:
         progress.best_step = progress.step
@@ -148,7 +166,9 @@ def _judge(task: Task, state: State, progress: Progress, monitor: Monitor) -> No
     score = task.validate(state)
     monitor.record(progress.step, **{f"validation_{task.metric}": score})
     improved = progress.best_score is None or score > progress.best_score
-    progress.stale_validations = 0 if improved else progress.stale_validations + 1
+    if progress.stale_validations < (schedule.patience or math.inf):  # else it is cooling down
+        progress.stale_validations = 0 if improved else progress.stale_validations + 1
+        progress.stalled_at = progress.step
     # A tie goes to the longer training: a small validation set can score 0 for a while.
     if improved or score == progress.best_score:
         progress.best_step, progress.best_score = progress.step, score

@@ -12,42 +12,26 @@ from jax import Array
 from jax.sharding import Mesh
 
 from jplcont.mesh import AXIS, SPLIT, WHOLE
-from jplcont.models.products import matmul, product, transposed
-from jplcont.models.table import first_row, take_rows
+from jplcont.models.products import product, transposed
+from jplcont.models.table import first_row
 
-# With these, a row with nothing left has a gradient of zero and not NaN.
-_EXCLUDED, _TINY = -1e30, 1e-30
+_TINY = 1e-30  # with this, a target with no rival left has a gradient of zero and not NaN
+_MOST_TERMS_KEPT = 1 << 28
 
 
-def sampled_softmax(
-    outputs: Array,  # [T, D]
-    target_vectors: Array,  # [T, D]
-    negative_vectors: Array,  # [N, D]
-    targets: Array,  # [T]
-    negatives: Array,  # [N]
-    log_q: Array,  # [N]
-    precision: str,
-) -> Array:
-    """The mean loss, with the softmax's denominator estimated from shared negatives.
-
-    Weighting each negative by 1 / (its expected count) makes the sum over the other tracks
-    unbiased. The target is always there, so it needs no weight, and is masked where it was drawn.
-    """
-    positive = (outputs * target_vectors).sum(-1)
-    noise = _log_sum(precision, outputs, negative_vectors, (targets, negatives, log_q))
-    return jax.nn.softplus(noise - positive).mean()
+def cross_entropy(outputs: Array, target_vectors: Array, rivals: Array) -> Array:
+    """Each target's loss, given the logsumexp of its `rivals`' logits."""
+    return jax.nn.softplus(rivals - (outputs * target_vectors).sum(-1))
 
 
 def _log_sum_forward(
     precision: str, outputs: Array, vectors: Array, drawn: Any
 ) -> tuple[Array, Any]:
-    """logsumexp over the negatives, [T]. The [T, N] terms are made once and kept in `precision`."""
-    targets, negatives, log_q = drawn
+    kept, log_q = drawn
     rounded = vectors.astype(precision)
     logits = product(outputs.astype(precision), rounded, by_rows=True)
     shifts = logits.max(1, keepdims=True)  # logQ is too small to overflow anything
-    terms = jnp.exp(logits - shifts - log_q) * (targets[:, None] != negatives)
-    terms = terms.astype(precision)
+    terms = (jnp.exp(logits - shifts - log_q) * kept).astype(precision)
     # One product gives the sums and, but for a scale, the outputs' gradient.
     weighted = product(terms, jnp.pad(rounded, ((0, 0), (0, 1)), constant_values=1))
     sums = weighted[:, -1:] + _TINY
@@ -62,14 +46,20 @@ def _log_sum_backward(precision: str, kept: Any, gradient: Array) -> tuple[Array
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _log_sum(precision: str, outputs: Array, vectors: Array, drawn: Any) -> Array:
+def log_sum(precision: str, outputs: Array, vectors: Array, drawn: Any) -> Array:
+    """logsumexp of each of `outputs` [T, D] against shared negative `vectors` [N, D].
+
+    `drawn` is which pairs count, [T, N], and the log of each negative's expected count, [N].
+    Weighting by the inverse of that makes the sum an unbiased estimate of the whole catalogue's.
+    The [T, N] terms are made once and kept in `precision`.
+    """
     return _log_sum_forward(precision, outputs, vectors, drawn)[0]
 
 
-_log_sum.defvjp(_log_sum_forward, _log_sum_backward)
+log_sum.defvjp(_log_sum_forward, _log_sum_backward)
 
 
-def exact_softmax(
+def exact_log_sum(
     outputs: Array,  # [T, D]
     table: Array,
     targets: Array,  # [T]
@@ -78,23 +68,23 @@ def exact_softmax(
     precision: str,
     chunk: int = 1024,
 ) -> Array:
-    """The mean loss against the table's first `rows`, holding `chunk` rows' logits at a time."""
+    """logsumexp over the table's first `rows` but the target, `chunk` rows at a time."""
 
-    @partial(jax.shard_map, mesh=mesh, in_specs=(WHOLE, SPLIT), out_specs=SPLIT)
-    def chunk_sums(outputs: Array, shard: Array) -> Array:  # [chunks, T]
+    @partial(jax.shard_map, mesh=mesh, in_specs=(WHOLE, SPLIT, WHOLE), out_specs=SPLIT)
+    def chunk_sums(outputs: Array, shard: Array, targets: Array) -> Array:  # [chunks, T]
         outputs = jax.lax.pcast(outputs, AXIS, to="varying")
         size = min(chunk, len(shard))
-        local = jnp.arange(len(shard) + -len(shard) % size)
-        real = (local < len(shard)) & (first_row(shard) + local < rows)
-        chunks = jnp.pad(shard, ((0, len(local) - len(shard)), (0, 0)))
+        local = jnp.arange(len(shard) + -len(shard) % size).reshape(-1, size)
+        ids = first_row(shard) + local
+        chunks = jnp.pad(shard, ((0, local.size - len(shard)), (0, 0))).reshape(*ids.shape, -1)
 
-        @jax.checkpoint  # the backward pass works the logits out again and does not store them
-        def one(part: tuple[Array, Array]) -> Array:
-            vectors, real = part
-            logits = matmul(outputs, vectors, precision, by_rows=True)
-            return jax.nn.logsumexp(jnp.where(real, logits, _EXCLUDED), -1)
+        def one(part: tuple[Array, Array, Array]) -> Array:
+            vectors, ids, real = part
+            kept = real & (targets[:, None] != ids)
+            return log_sum(precision, outputs, vectors, (kept, 0.0))
 
-        return jax.lax.map(one, (chunks.reshape(-1, size, shard.shape[1]), real.reshape(-1, size)))
+        if len(targets) * len(shard) > _MOST_TERMS_KEPT:  # work them out again going backward
+            one = jax.checkpoint(one)
+        return jax.lax.map(one, (chunks, ids, (local < len(shard)) & (ids < rows)))
 
-    positive = (outputs * take_rows(table, targets, mesh)).sum(-1)
-    return (jax.nn.logsumexp(chunk_sums(outputs, table), 0) - positive).mean()
+    return jax.nn.logsumexp(chunk_sums(outputs, table, targets), 0)

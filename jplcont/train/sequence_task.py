@@ -1,12 +1,13 @@
 """Training SASRec or BERT4Rec."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax import Array
 from jax.sharding import Mesh
 
@@ -15,126 +16,128 @@ from jplcont.data.batches import Batch, SequenceBatches
 from jplcont.data.splits import Split
 from jplcont.eval.metrics import ndcg
 from jplcont.eval.scorers import sequence_scorer
-from jplcont.mesh import own_rows, split_over
+from jplcont.mesh import own_rows, placed, whole_on
 from jplcont.models.table import build_table, padded_rows, random_rows, take_rows
 from jplcont.models.transformer import Transformer
-from jplcont.train.losses import exact_softmax, sampled_softmax
-from jplcont.train.sparse import sparse_adagrad
+from jplcont.train.sequence_step import sequence_step
 from jplcont.train.task import State, Task, adam
+from jplcont.train.track_parts import (
+    CONTENT,
+    GROUPS,
+    INPUTS,
+    OWN,
+    Lookups,
+    TrackParts,
+    input_rows,
+    summed,
+)
 
-Step = Callable[[State, Batch], tuple[State, Array]]
 _SCRATCH_DEVIATION = 0.02
-DAMPING = 0.1  # of Adagrad, in units of one target's squared gradient
+
+
+class _PartBatches(SequenceBatches):
+    """Batches that also say what each track's vector is made of."""
+
+    def __init__(self, split: Split, config: Config, parts: TrackParts) -> None:
+        super().__init__(split.train, split.counts(), config, own_rows(config.train.batch_size))
+        self.inputs = input_rows(split.counts()) * config.table.inputs
+        self._lookups = partial(parts.lookups, dropout=config.table.content_dropout)
+
+    def __call__(self, step: int) -> Batch:
+        rows, shared = super().__call__(step)
+        of = partial(self._lookups, seed=int(shared["seed"]))
+        noise = [of(shared["negatives"])] if "negatives" in shared else []
+        parts = [of(rows["inputs"], self.inputs), of(rows["targets"])]
+        return Batch(rows | {"parts": parts}, shared | {"parts": noise})
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """What a fit starts from. By default that is noise."""
+
+    rows: Callable[[slice], np.ndarray] | None = None  # of the table; zeros where there are none
+    inputs: Callable[[slice], np.ndarray] | None = None
+    params: Any = None
+    plays: np.ndarray = field(default_factory=lambda: np.zeros(0))  # times each row was trained
 
 
 def sequence_task(
     config: Config,
     split: Split,
     mesh: Mesh,
-    pretrained: Callable[[slice], np.ndarray] | None = None,
+    first: Start | None = None,
+    parts: TrackParts | None = None,
 ) -> Task:
-    """`pretrained` gives unit vectors for a span of rows, and zeros for rows that have none."""
-    counts = split.counts()
+    first, parts, counts = first or Start(), parts or TrackParts(), split.counts()
     rows, width = len(counts), config.model.width
-    model = Transformer(config.model, config.train.precision)
-    optimizer = adam(config.train.learning_rate)
-    sampled = config.train.loss == "sampled"
+    optimizer, batches = adam(config.train.learning_rate), _PartBatches(split, config, parts)
 
     def start() -> State:
-        slot = jnp.zeros((1, 1), jnp.int32)
-        params = model.init(jax.random.key(config.seed), jnp.zeros((1, 1, width)), slot, slot)
-        table = jnp.zeros((padded_rows(rows, mesh), width))
-        state = {"params": params, "optimizer": optimizer.init(params), "table": table}
-        if not config.table.frozen:
-            state["table_optimizer"] = jnp.zeros(len(table)) if sampled else optimizer.init(table)
+        slot, model = jnp.zeros((1, 1), jnp.int32), Transformer(config.model)
+        inputs = jax.random.key(config.seed), jnp.zeros((1, 1, width)), slot, slot
+        params = dict(first.params or model.init(*inputs))
+        if parts.content is not None:
+            params[CONTENT] = jnp.zeros((width + 1, width))
+        state = {"params": params, "optimizer": optimizer.init(params)}
+        for name, size in (OWN, rows), (GROUPS, parts.group_count), (INPUTS, batches.inputs):
+            if size:
+                state[name] = jnp.zeros((padded_rows(size, mesh), width))
+                state[f"{name}_optimizer"] = jnp.zeros(len(state[name]))
+        if config.table.frozen:
+            del state["table_optimizer"]
+        elif config.train.loss == "exact":
+            state["table_optimizer"] = optimizer.init(state[OWN])
+        elif len(first.plays):  # as if Adagrad had seen them, so that it does not forget them
+            squares = first.plays / batches.targets_per_step**2
+            for name, size in (OWN, rows), (INPUTS, batches.inputs):
+                if name in state:
+                    state[f"{name}_optimizer"] = (
+                        jnp.zeros(len(state[name])).at[:size].set(squares[:size])
+                    )
         return state
 
     def first_rows(span: slice) -> np.ndarray:
         noise = random_rows(span, width, _SCRATCH_DEVIATION, config.seed)
-        if pretrained is None:
+        if first.rows is None:
             return noise
-        vectors = pretrained(span)
-        return np.where(vectors.any(1, keepdims=True), vectors * config.table.norm, noise)
+        vectors = first.rows(span)
+        return np.where(vectors.any(1, keepdims=True), vectors, noise)
 
     queries = split.validation(config.eval.validation_queries, config.seed)
 
     def validate(state: State) -> float:
-        scorer = sequence_scorer(config.model, state["params"], state["table"], rows, mesh)
+        table = state[OWN]
+        if GROUPS in state or CONTENT in state["params"]:
+            table = build_table(rows, width, partial(track_vectors, state, parts, mesh), mesh)
+        scorer = sequence_scorer(
+            config.model, state["params"], table, rows, mesh, state.get(INPUTS)
+        )
         return float(ndcg(scorer.ranks(queries), 10).mean())
 
+    tables = {OWN: partial(build_table, rows, width, first_rows, mesh)}
+    if first.inputs and batches.inputs:
+        tables[INPUTS] = partial(build_table, batches.inputs, width, first.inputs, mesh)
     return Task(
         name=config.model.kind,
         unit="targets",
         mesh=mesh,
-        batches=SequenceBatches(split.train, counts, config, own_rows(config.train.batch_size)),
+        batches=batches,
         start=start,
-        step=_step(config, model, optimizer, int(np.count_nonzero(counts)), mesh),
-        table=lambda: build_table(rows, width, first_rows, mesh),
-        validate=validate,
+        step=sequence_step(config, optimizer, int(np.count_nonzero(counts)), mesh),
+        tables=tables,
+        validate=validate if len(queries.targets) else None,
         metric="ndcg@10",
     )
 
 
-def _step(
-    config: Config,
-    model: Transformer,
-    optimizer: optax.GradientTransformation,
-    played_rows: int,
-    mesh: Mesh,
-) -> Step:
-    precision = config.train.precision
+@partial(jax.jit, static_argnames="mesh")
+def _summed_rows(tables: dict[str, Array], lookups: Lookups, mapping: Any, mesh: Mesh) -> Array:
+    taken = {name: take_rows(table, lookups[name], mesh) for name, table in tables.items()}
+    return summed(taken, lookups, mapping, "float32")
 
-    def encoded(params: Any, inputs: Array, batch: Batch) -> Array:  # [targets, D]
-        rows = batch.rows
-        inputs = jax.lax.with_sharding_constraint(inputs, split_over(mesh))
-        outputs: Any = model.apply(
-            params, inputs, rows["positions"], rows.get("slots"), batch.shared["seed"]
-        )
-        return outputs.reshape(-1, config.model.width)
 
-    def descended(weights: Any, optimizer_state: Any, gradient: Any) -> tuple[Any, Any]:
-        updates, optimizer_state = optimizer.update(gradient, optimizer_state)
-        return optax.apply_updates(weights, updates), optimizer_state
-
-    def sampled(state: State, batch: Any) -> tuple[Array, Any, tuple[Any, ...]]:
-        targets, negatives = batch.rows["targets"].ravel(), batch.shared["negatives"]
-        ids = (batch.rows["inputs"], targets, negatives)
-
-        def loss_of(params: Any, vectors: list[Array]) -> Array:
-            inputs, positives, noise = vectors
-            outputs, log_q = encoded(params, inputs, batch), batch.shared["log_q"]
-            return sampled_softmax(outputs, positives, noise, targets, negatives, log_q, precision)
-
-        # The gradient is taken with respect to the rows looked up, never the table.
-        vectors = [take_rows(state["table"], some, mesh) for some in ids]
-        loss, (gradient, by_row) = jax.value_and_grad(loss_of, (0, 1))(state["params"], vectors)
-        if config.table.frozen:
-            return loss, gradient, ()
-        lookups = list(zip(ids, by_row, strict=True))
-        rate, damping = config.train.table_learning_rate, DAMPING / len(targets) ** 2
-        table = state["table"], state["table_optimizer"]
-        return loss, gradient, sparse_adagrad(*table, lookups, rate, damping, mesh)
-
-    def exact(state: State, batch: Any) -> tuple[Array, Any, tuple[Any, ...]]:
-        def loss_of(params: Any, table: Array) -> Array:
-            outputs = encoded(params, take_rows(table, batch.rows["inputs"], mesh), batch)
-            targets = batch.rows["targets"].ravel()
-            return exact_softmax(outputs, table, targets, played_rows, mesh, precision)
-
-        table = state["table"]
-        loss, (gradient, by_row) = jax.value_and_grad(loss_of, (0, 1))(state["params"], table)
-        if config.table.frozen:
-            return loss, gradient, ()
-        return loss, gradient, descended(table, state["table_optimizer"], by_row)
-
-    def step(state: State, batch: Batch) -> tuple[State, Array]:
-        loss, gradient, table = (sampled if config.train.loss == "sampled" else exact)(state, batch)
-        state = dict(state)
-        if table:
-            state["table"], state["table_optimizer"] = table
-        state["params"], state["optimizer"] = descended(
-            state["params"], state["optimizer"], gradient
-        )
-        return state, loss
-
-    return step
+def track_vectors(state: State, parts: TrackParts, mesh: Mesh, span: slice) -> np.ndarray:
+    """The whole vectors of a span of rows. Every process must call it."""
+    lookups = placed(parts.lookups(np.arange(span.start, span.stop, dtype="i4")), whole_on(mesh))
+    tables = {name: state[name] for name in (OWN, GROUPS) if name in state}
+    return np.asarray(_summed_rows(tables, lookups, state["params"].get(CONTENT), mesh))

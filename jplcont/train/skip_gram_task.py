@@ -92,5 +92,5 @@ def skip_gram_task(config: Config, playlists: Ragged, rows: int, mesh: Mesh) -> 
         batches=SkipGramBatches(playlists, counts, config, own_rows(settings.batch_size)),
         start=start,
         step=step,
-        table=lambda: build_table(rows, width, first_rows, mesh),
+        tables={"table": lambda: build_table(rows, width, first_rows, mesh)},
     )

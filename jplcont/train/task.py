@@ -1,7 +1,7 @@
 """What the training loop needs from a model, and how that is put on the devices."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -29,6 +29,18 @@ def adam(learning_rate: float) -> optax.GradientTransformation:
     return optax.adam(ramp)
 
 
+def descended(
+    optimizer: optax.GradientTransformation,
+    weights: Any,
+    state: Any,
+    gradient: Any,
+    pace: Any = 1.0,
+) -> tuple[Any, Any]:
+    """The weights and the optimizer's state after a step at `pace` times its rate."""
+    updates, state = optimizer.update(gradient, state)
+    return optax.apply_updates(weights, optax.tree.scale(pace, updates)), state
+
+
 @dataclass(frozen=True)
 class Task:
     """The state is a dict. Arrays under a key that starts with "table" are split by rows."""
@@ -37,9 +49,9 @@ class Task:
     unit: str  # what the progress bar counts
     mesh: Mesh
     batches: Batches
-    start: Callable[[], State]  # traceable; a "table" in it only gives the shape
+    start: Callable[[], State]  # traceable; any of `tables` in it only gives the shape
     step: Callable[[State, Batch], tuple[State, Array]]  # to the next state and the loss
-    table: Callable[[], Array] | None = None  # builds the first table, on the host's terms
+    tables: Mapping[str, Callable[[], Array]] = field(default_factory=dict)  # built by the host
     validate: Callable[[State], float] | None = None  # higher is better
     metric: str = ""
 
@@ -58,11 +70,11 @@ class Task:
 
     def first_state(self) -> State:
         def without_table(state: State) -> State:
-            return {key: value for key, value in state.items() if key != "table"}
+            return {key: value for key, value in state.items() if key not in self.tables}
 
         shardings = without_table(self._shardings)
         state = jax.jit(lambda: without_table(self.start()), out_shardings=shardings)()
-        return state | ({"table": self.table()} if self.table else {})
+        return state | {name: build() for name, build in self.tables.items()}
 
     @cached_property
     def compiled_step(self) -> Any:

@@ -39,7 +39,7 @@ def table_rows(comparison: Comparison) -> Iterator[tuple[str, ...]]:
             "" if place else comparison.work,
             system,
             f"{_number(figure)} {comparison.unit}" if figure else "",
-            f"{ratio:.2f}x" if place and ratio else "",
+            f"{ratio:.2f}x" if place and ratio and comparison.rivals else "",
             _number(result.get("warmup_seconds")),
             _number(result.get("peak_gb")),
             result.get("note", ""),

@@ -26,6 +26,7 @@ class Comparison(NamedTuple):
     unit: str
     systems: dict[str, Result]  # the first is the one that the others are compared with
     measure: str = "rate"  # the key of the figure; for any but a rate, less is better
+    rivals: bool = True  # or else the systems are different jobs, and have no ratio
 
 
 class Data(NamedTuple):

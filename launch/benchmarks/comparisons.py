@@ -1,16 +1,22 @@
 """What is compared with what. Every system gets the same data and model size."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
+import numpy as np
+
+from jplcont.config import PLAIN
+from jplcont.data.splits import Split
 from jplcont.data.store import CLIP_FRAMES
 from jplcont.data.synthetic import MPD_TRACKS
 from launch.benchmarks.bench import Bench, Comparison, side_by_side
 
 Benchmark = Callable[[Bench], Iterator[Comparison]]
 
-_PAPER_SIZE = {"model.width": 400, "train.negatives": 3000, "model.dropout": 0.1}
-_WHOLE_CLIPS = {"model.width": 400, "cnn.crop_frames": CLIP_FRAMES}
+_PAPER_SIZE = PLAIN | {"model.width": 400, "train.negatives": 3000, "model.dropout": 0.1}
+_WHOLE_CLIPS = PLAIN | {"model.width": 400, "cnn.crop_frames": CLIP_FRAMES}
 _ESASREC_ON_RADIO = 0.0264
+_RADIO_WIDTH = 128  # the default there
 _GPU_ROWS, _GPU_CLIPS = 1024, 256
 
 
@@ -109,14 +115,15 @@ def mpd_json(bench: Bench) -> Iterator[Comparison]:
 
 def recommend(bench: Bench) -> Iterator[Comparison]:
     data = bench.real
+    ours = {"split": data.folder, "width": _RADIO_WIDTH, "k": 100, "seconds": bench.seconds}
+    peer = data.for_peer | {"width": _RADIO_WIDTH}
     systems = side_by_side(
         {
-            "ours": bench.ours(
-                "recommend", split=data.folder, width=64, k=100, seconds=bench.seconds
-            ),
-            "RecTools": bench.peer("rectools_peer", task="recommend", width=64, **data.for_peer),
+            "ours, reranked": bench.ours("recommend", **ours, rerank=True),
+            "ours, the sequence model": bench.ours("recommend", **ours, rerank=False),
+            "RecTools": bench.peer("rectools_peer", task="recommend", **peer),
             # Put together by hand, they are faster than the call that it documents.
-            "RecTools' parts": bench.peer("rectools_peer", task="rank", width=64, **data.for_peer),
+            "RecTools' parts": bench.peer("rectools_peer", task="rank", **peer),
         }
     )
     yield Comparison(f"Top 100 for all playlists of {data.name}", "playlists/s", systems)
@@ -126,10 +133,42 @@ def recommend(bench: Bench) -> Iterator[Comparison]:
 def mpd_size(bench: Bench) -> Iterator[Comparison]:
     from launch.benchmarks.mpd_size import measure
 
-    tenth, whole = measure(bench.scratch, 10), measure(bench.scratch, 1)
-    for stage in whole:
-        systems = {"a tenth of MPD": tenth[stage], "MPD's size": whole[stage]}
-        yield Comparison(f"Generated data: {stage}", "s", systems, "seconds")
+    yield Comparison("Generated data of MPD's size", "s", measure(bench.scratch), "seconds", False)
+
+
+def interfaces(bench: Bench) -> Iterator[Comparison]:
+    from launch.benchmarks.interfaces import demo_inputs, generated_inputs, measure
+
+    corpora = {"demo": demo_inputs(bench.scratch / "demo")}
+    if bench.playlists:  # with the radio set's other files beside it
+        beside = {"tracks": "tracks.csv", "features": "tags.npz"}
+        corpora["radio"] = {"playlists": bench.playlists}
+        corpora["radio"] |= {flag: bench.playlists.with_name(name) for flag, name in beside.items()}
+    corpora["generated"] = generated_inputs(bench.scratch / "generated", 214_000, 750_000)
+    for name, inputs in corpora.items():
+        yield Comparison(name, "s", measure(bench.scratch / name, inputs), "seconds", False)
+
+
+def metrics(bench: Bench) -> Iterator[Comparison]:
+    """Not a race: the same lists, from sequential rules, scored by us and by RecTools."""
+    from jplcont.eval.baselines import RULES, counting_scorers
+    from jplcont.eval.metrics import CUTOFFS, listed_ranks, per_query
+    from jplcont.eval.plays import Plays
+
+    split, path = Split.load(Path(bench.real.folder)), bench.scratch / "lists.npz"
+    rules = counting_scorers(Plays(split.train, len(split.vocabulary)))[RULES]
+    queries = split.test(None, 0)
+    lists, scores = rules.top(queries.histories, CUTOFFS[-1])
+    np.savez(path, lists=lists, targets=queries.targets, cutoffs=CUTOFFS)
+    ours = per_query(listed_ranks(lists, scores, queries.targets))
+    theirs = side_by_side({"": bench.peer("rectools_metrics", path=str(path))})[""]
+    if ours.keys() <= theirs.keys():
+        gap = max(abs(float(values.mean()) - theirs[name]) for name, values in ours.items())
+        note = (
+            f"NDCG@10 {theirs['ndcg@10']:.4f}; the {len(ours)} metrics differ by at most {gap:.0e}"
+        )
+        theirs = {"note": note, "failed": gap > 1e-9}
+    yield Comparison(f"Metrics on {bench.real.name}", "", {"RecTools": theirs})
 
 
 def accelerator(bench: Bench) -> Iterator[Comparison]:
@@ -164,6 +203,7 @@ def accelerator(bench: Bench) -> Iterator[Comparison]:
 
 
 ON_A_CPU: list[Benchmark] = [
-    sequence, table_size, skip_gram, cnn, log_mel, mpd_json, recommend, time_to_quality, mpd_size,
+    sequence, table_size, skip_gram, cnn, log_mel, mpd_json, recommend, time_to_quality, metrics,
+    interfaces, mpd_size,
 ]  # fmt: skip
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in [*ON_A_CPU, accelerator]}

@@ -10,6 +10,7 @@ import statistics
 import sys
 import time
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from functools import partial
 from itertools import repeat
 from pathlib import Path
@@ -39,6 +40,7 @@ from jplcont.train.content_task import content_encoder, content_task, prediction
 from jplcont.train.sequence_task import sequence_task
 from jplcont.train.skip_gram_task import skip_gram_task
 from jplcont.train.task import State, Task
+from jplcont.train.track_parts import INPUTS
 from launch.benchmarks.stopwatch import Result, Stopwatch, host_peak_gb, repeated, seconds_of
 
 Settings = dict[str, Any]
@@ -116,7 +118,9 @@ def quality(split: str, goal: float, seconds: float) -> Result:
         state, step = _trained(task, state, range(step, step + stride)), step + stride
         spent += time.perf_counter() - began
         rows = len(data.vocabulary)
-        scorer = sequence_scorer(config.model, state["params"], state["table"], rows, mesh)
+        scorer = sequence_scorer(
+            config.model, state["params"], state["table"], rows, mesh, state.get(INPUTS)
+        )
         score = float(ndcg(scorer.ranks(data.test(None, 0)), 10).mean())
     note = f"NDCG@10 {score:.4f} after {step / task.batches.steps_per_epoch:.1f} epochs"
     return {"seconds": spent, "reached": score >= goal, "note": note}
@@ -187,26 +191,29 @@ def ranking(split: str, settings: Settings, k: int, queries: int, seconds: float
     return repeated(partial(scorer.top, histories, k), len(histories), seconds)
 
 
-def recommend(split: str, width: int, k: int, seconds: float) -> Result:
-    """Through the public API, from ids as text to described tracks."""
-    from jplcont.bundle import Bundle
-    from jplcont.data.catalog import Catalog
+def recommend(split: str, width: int, k: int, rerank: bool, seconds: float) -> Result:
+    """Through the public API, from ids as text to described tracks, after a brief training."""
+    from jplcont.launch import main
     from jplcont.recommend import Recommender
 
-    data = Split.load(Path(split))
-    config = _config({"model.width": width}, len(data.train.values))
-    task = sequence_task(config, data, device_mesh())
-    state = jax.device_get(_trained(task, task.first_state(), range(1)))
-    ids = [f"track {row}" for row in range(len(data.vocabulary))]
-    table = state["table"][: len(ids)]
-    model = Recommender(
-        Bundle(config, state["params"], table, Catalog.from_ids(ids), data.counts())
-    )
+    data, folder = Split.load(Path(split)), Path(split) / f"model-{width}"
+    ids = [f"track{row}" for row in range(len(data.vocabulary))]
+    if not folder.exists():
+        lists, tracks = Path(split) / "playlists.txt", Path(split) / "tracks.csv"
+        lists.write_text("".join(" ".join(one) + "\n" for one in _named(data.train, ids)))
+        tracks.write_text(
+            "track_id,artist\n" + "".join(f"{one},{n % 9973}\n" for n, one in enumerate(ids))
+        )
+        flags = f"--playlists={lists} --tracks={tracks} --model.width={width} --workdir={folder}"
+        with redirect_stdout(sys.stderr):
+            main(["train", *flags.split(), "--train.steps=400", "--rerank.queries=2048"])
+    model = Recommender.load(folder, rerank=rerank)
     playlists = _named(data.train, ids)
     singles = [playlists[number] for number in np.random.default_rng(0).permutation(len(playlists))]
     latency = statistics.median(
         seconds_of(partial(model.recommend, one, k)) for one in singles[:30]
     )
+    playlists = singles[:1024] if rerank else playlists
     result = repeated(partial(model.recommend_batch, playlists, k), len(playlists), seconds)
     return result | {"latency_ms": 1e3 * latency}
 

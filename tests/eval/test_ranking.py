@@ -1,4 +1,3 @@
-import jax
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,9 +5,8 @@ from hypothesis import strategies as st
 
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries
-from jplcont.eval.scorers import popularity_scorer, sequence_scorer, vector_scorer
-from jplcont.train.sequence_task import sequence_task
-from tests.support import mesh_of, random_lists, random_split, small_config
+from jplcont.eval.scorers import vector_scorer
+from tests.support import mesh_of
 
 
 @pytest.mark.parametrize(
@@ -48,23 +46,3 @@ def test_nan_scores_never_help_the_target():
         np.inf,
         2,
     ]
-
-
-def test_popularity_lists_the_most_played_unseen_tracks():
-    scorer = popularity_scorer(np.array([2, 9, 2, 5]), mesh_of(1))
-    assert scorer.top(Ragged.from_lists([[], [3]]), 4)[0].tolist() == [[1, 3, 0, 2], [1, 0, 2, -1]]
-
-
-@pytest.mark.parametrize("kind", ["sasrec", "bert4rec"])
-def test_an_answer_ignores_its_batch_mates_and_excludes_a_history_longer_than_the_window(kind):
-    config, mesh = small_config(model__kind=kind), mesh_of(1)
-    state = sequence_task(config, random_split(), mesh).first_state()
-    scorer = sequence_scorer(config.model, state["params"], state["table"], 50, mesh)
-    lists = [[4], list(range(30)), [], *random_lists(30, 50)]
-    rows, scores = scorer.top(Ragged.from_lists(lists), 20)
-    assert sorted(rows[1]) == list(range(30, 50))
-    assert np.isfinite(scores).all()
-    for number in 0, 1, 20:
-        alone = jax.device_get(scorer.top(Ragged.from_lists([lists[number]]), 20))
-        np.testing.assert_array_equal(alone[0][0], rows[number])
-        np.testing.assert_allclose(alone[1][0], scores[number], atol=1e-5)

@@ -9,16 +9,21 @@ from tests.support import assert_trees_close, small_config
 POSITIONS = np.array([[0, 1, 2, 0, 1, 2, 3, 4]])  # two playlists in one row
 
 
-def encoder(kind):
-    model = Transformer(small_config(model__kind=kind, model__blocks=2).model)
+@pytest.fixture(params=["pre_norm", "reference"])
+def block(request):
+    return request.param
+
+
+def encoder(kind, block):
+    model = Transformer(small_config(model__kind=kind, model__blocks=2, model__block=block).model)
     vectors = np.random.default_rng(0).normal(size=(1, 8, 16)).astype("f4")
     params = jax.jit(model.init)(jax.random.key(0), vectors, POSITIONS, POSITIONS[:, :1])
     return jax.jit(lambda *inputs: model.apply(params, *inputs)[0]), vectors
 
 
-def heard(kind, slots):
+def heard(kind, block, slots):
     """[output, input]: whether changing the input changes the output at all."""
-    encode, vectors = encoder(kind)
+    encode, vectors = encoder(kind, block)
     before, reach = encode(vectors, POSITIONS, slots), []
     for slot in range(8):
         changed = vectors.copy()
@@ -27,26 +32,28 @@ def heard(kind, slots):
     return np.array(reach).T
 
 
-def test_sasrec_hears_only_the_past_of_its_own_playlist():
+def test_sasrec_hears_only_the_past_of_its_own_playlist(block):
     playlist = np.array([0, 0, 0, 1, 1, 1, 1, 1])
-    np.testing.assert_array_equal(heard("sasrec", None), np.tril(playlist[:, None] == playlist))
+    np.testing.assert_array_equal(
+        heard("sasrec", block, None), np.tril(playlist[:, None] == playlist)
+    )
 
 
-def test_bert4rec_hears_its_whole_playlist_but_not_the_masked_track():
+def test_bert4rec_hears_its_whole_playlist_but_not_the_masked_track(block):
     expected = [[1, 0, 1, 0, 0, 0, 0, 0], [0, 0, 0, 1, 1, 0, 1, 1]]
-    np.testing.assert_array_equal(heard("bert4rec", np.array([[1, 5]])), expected)
+    np.testing.assert_array_equal(heard("bert4rec", block, np.array([[1, 5]])), expected)
 
 
 @pytest.mark.parametrize("kind", ["sasrec", "bert4rec"])
-def test_a_packed_playlist_is_encoded_as_if_alone(kind):
-    encode, vectors = encoder(kind)
+def test_a_packed_playlist_is_encoded_as_if_alone(kind, block):
+    encode, vectors = encoder(kind, block)
     packed = encode(vectors, POSITIONS, np.array([[7]]))
     alone = encode(vectors[:, 3:], POSITIONS[:, 3:], np.array([[4]]))
     np.testing.assert_allclose(packed, alone, atol=1e-5)
 
 
-def test_chosen_slots_equal_those_of_the_full_output():
-    encode, vectors = encoder("sasrec")
+def test_chosen_slots_equal_those_of_the_full_output(block):
+    encode, vectors = encoder("sasrec", block)
     chosen = encode(vectors, POSITIONS, np.array([[6, 2]]))
     np.testing.assert_allclose(chosen, np.array(encode(vectors, POSITIONS))[[6, 2]], atol=1e-5)
 

@@ -6,8 +6,9 @@ import optax
 import pytest
 
 from jplcont.data.sampler import Sampler
-from jplcont.models.table import table_from
-from jplcont.train.losses import exact_softmax, sampled_softmax
+from jplcont.models.table import table_from, take_rows
+from jplcont.train import losses
+from jplcont.train.losses import cross_entropy, exact_log_sum, log_sum
 from tests.support import assert_trees_close, mesh_of
 
 
@@ -27,17 +28,22 @@ def outcome(loss, *arrays):
 
 
 @pytest.mark.parametrize("devices, rows, chunk", [(1, 3, 1024), (1, 1500, 100), (4, 700, 97)])
-def test_chunked_loss_and_gradients_match_plain_ones(devices, rows, chunk):
+def test_chunked_loss_and_gradients_match_plain_ones(devices, rows, chunk, monkeypatch):
+    monkeypatch.setattr(losses, "_MOST_TERMS_KEPT", 15_000)  # the second case recomputes them
     (outputs, vectors, targets), mesh = problem(rows), mesh_of(devices)
     table, shared = table_from(vectors, mesh), {"targets": targets, "rows": rows}
-    chunked = partial(exact_softmax, **shared, mesh=mesh, precision="float32", chunk=chunk)
+
+    def chunked(outputs, table):
+        rivals = exact_log_sum(outputs, table, targets, rows, mesh, "float32", chunk)
+        return cross_entropy(outputs, take_rows(table, targets, mesh), rivals).mean()
+
     plain = partial(plain_softmax, **shared)
     assert_trees_close(outcome(chunked, outputs, table), outcome(plain, outputs, np.array(table)))
 
 
 def sampled(outputs, table, targets, negatives, log_q):
-    vectors = table[targets], table[negatives]
-    return sampled_softmax(outputs, *vectors, targets, negatives, log_q, "float32")
+    rivals = log_sum("float32", outputs, table[negatives], (targets[:, None] != negatives, log_q))
+    return cross_entropy(outputs, table[targets], rivals).mean()
 
 
 def test_with_every_track_drawn_once_the_sampled_loss_is_exact():

@@ -10,8 +10,16 @@ from jplcont.data.ragged import Ragged
 from jplcont.data.splits import split_playlists
 from jplcont.eval.ranking import target_ranks, top_rows
 from jplcont.models.transformer import Transformer
-from jplcont.train.sequence_task import DAMPING, sequence_task
+from jplcont.train.sequence_step import DAMPING
+from jplcont.train.sequence_task import Start, sequence_task, track_vectors
+from jplcont.train.track_parts import TrackParts
 from tests.support import assert_trees_close, mesh_of, random_split, small_config, stepped
+
+
+def parts_of(rows):
+    rng = np.random.default_rng(0)
+    groups, clips = rng.integers(-1, 7, (rows, 2), "i4"), rng.integers(-1, 9, rows)
+    return TrackParts(groups, rng.normal(size=(9, 16)).astype("f4"), clips)
 
 
 @pytest.mark.parametrize(
@@ -19,7 +27,8 @@ from tests.support import assert_trees_close, mesh_of, random_split, small_confi
 )
 def test_four_devices_train_as_one_does(kind, loss):
     config, split = small_config(model__kind=kind, train__loss=loss), random_split(400, 900)
-    one, four = (stepped(sequence_task(config, split, mesh_of(count)), 4) for count in (1, 4))
+    parts = parts_of(len(split.vocabulary)) if loss == "sampled" else None
+    one, four = (stepped(sequence_task(config, split, mesh_of(n), None, parts), 4) for n in (1, 4))
     assert_trees_close(one[1], four[1])
     assert_trees_close(one[0]["table"], four[0]["table"], atol=1e-4)
 
@@ -32,12 +41,16 @@ def test_the_sparse_step_matches_a_dense_one():
     rows, shared = batch
     targets = rows["targets"].ravel()
 
+    slots = np.arange(8)[:, None]
+    seen = (rows["seen"] >> slots & 1).reshape(len(targets), -1)
+    assert 0 < seen.mean() < 0.5
+
     def dense_loss(table):
         model, inputs = Transformer(config.model), table[rows["inputs"]]
         outputs = model.apply(before["params"], inputs, rows["positions"], None, shared["seed"])
         logits = outputs.reshape(len(targets), -1) @ table.T
         noise = logits[:, shared["negatives"]] - shared["log_q"]
-        noise -= 1e9 * (targets[:, None] == shared["negatives"])
+        noise -= 1e9 * ((targets[:, None] == shared["negatives"]) | seen)
         candidates = jax.numpy.column_stack([logits[np.arange(len(targets)), targets], noise])
         return optax.softmax_cross_entropy_with_integer_labels(candidates, 0 * targets).mean()
 
@@ -53,10 +66,12 @@ def test_the_sparse_step_matches_a_dense_one():
 def test_a_frozen_table_is_the_pretrained_one_after_training(loss):
     config, split = small_config(table__frozen=True, train__loss=loss), random_split()
     vectors = np.random.default_rng(0).normal(size=(50, 16)).astype("f4") / 4
-    task = sequence_task(config, split, mesh_of(1), vectors.__getitem__)
+    task = sequence_task(config, split, mesh_of(1), Start(vectors.__getitem__))
     first, (state, _) = jax.device_get(task.first_state()), stepped(task, 3)
-    np.testing.assert_array_equal(state["table"][:50], vectors * np.float32(config.table.norm))
-    assert (state["params"]["params"]["positions"] != first["params"]["params"]["positions"]).any()
+    np.testing.assert_array_equal(state["table"][:50], vectors)
+    assert (
+        state["params"]["params"]["norm"]["bias"] != first["params"]["params"]["norm"]["bias"]
+    ).any()
 
 
 @pytest.mark.parametrize(
@@ -67,6 +82,30 @@ def test_it_learns_which_track_comes_next(kind, loss):
     config = small_config(model__kind=kind, train__loss=loss, model__dropout=0.0)
     task = sequence_task(config, split_playlists(Ragged.from_lists(lists), 40), mesh_of(1))
     assert task.validate(stepped(task, 300)[0]) > 0.6  # chance is 0.13
+
+
+def test_a_track_is_the_sum_of_its_parts_or_its_content_alone():
+    split, parts, mesh = random_split(), parts_of(50), mesh_of(1)
+    state, _ = stepped(sequence_task(small_config(), split, mesh, None, parts), 5)
+    mapping = state["params"]["content"]
+    shared = np.where(parts.groups[..., None] >= 0, state["table_of_groups"][parts.groups], 0).sum(
+        1
+    )
+    heard = parts.content[parts.clips] @ mapping[:-1] * (parts.clips[:, None] >= 0)
+    assert shared.any() and heard.any() and state["table_of_inputs"].any()
+    expected = state["table"][:50] + shared + heard
+    np.testing.assert_allclose(track_vectors(state, parts, mesh, slice(0, 50)), expected, atol=1e-5)
+
+    dropped = []
+    for seed in range(200):
+        found = parts.lookups(np.tile(np.arange(50), (2, 1)), 50, 0.25, seed)
+        flags = found.pop("content")[..., -1] > 0
+        assert (flags[0] == flags[1]).all()
+        assert all((rows[flags] == -1).all() for rows in found.values())
+        dropped.append(flags[0])
+    shares = np.mean(dropped, 0)
+    assert not shares[parts.clips < 0].any()
+    assert shares[parts.clips >= 0] == pytest.approx(0.25, abs=0.12)
 
 
 def test_later_batches_compile_nothing():

@@ -1,0 +1,85 @@
+"""Tracks that joined a model after its training. docs/architecture.md has the format.
+
+Each addition is a file of its own, so it is atomic and needs no lock. It keeps the content as well
+as the vectors, so the tracks survive a retraining.
+"""
+
+import json
+import logging
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from jplcont.bundle import Bundle
+from jplcont.data.catalog import Catalog
+from jplcont.data.stored import replacing, reporting_damage
+from jplcont.errors import InputError
+
+if TYPE_CHECKING:
+    from jplcont.encoder import Encoder, Heard
+
+FOLDER = "added_tracks"
+VERSION = 1
+Addition = tuple[Catalog, np.ndarray]  # and the encoder's vector for each track
+_log = logging.getLogger(__name__)
+
+
+def save_addition(folder: Path, addition: Addition, heard: "Heard", encoder: str) -> None:
+    details = json.dumps(addition[0].frame.to_dict(as_series=False)).encode()
+    folder.mkdir(exist_ok=True)
+    with replacing(folder / f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}.npz") as file:
+        arrays: dict[str, Any] = {
+            "vectors": addition[1],
+            "inputs": heard.inputs,
+            "frames": heard.frames,
+        }
+        np.savez(
+            file, version=VERSION, encoder=encoder, details=np.frombuffer(details, "u1"), **arrays
+        )
+
+
+def stored_additions(folder: Path, encoder_of: Callable[[], "Encoder"]) -> Iterator[Addition]:
+    """The oldest first."""
+    for path in sorted(folder.glob("*.npz")):
+        from jplcont.encoder import Heard
+
+        with reporting_damage(path), np.load(path) as stored:
+            if stored["version"] > VERSION:
+                raise InputError(f"{path} was written by a newer jplcont; upgrade to open it")
+            catalog = Catalog.from_frame(pl.DataFrame(json.loads(stored["details"].tobytes())))
+            try:
+                encoder = encoder_of()
+            except InputError:
+                encoder = None
+            if encoder and encoder.identity == stored["encoder"]:
+                yield catalog, stored["vectors"]
+            elif encoder and encoder.input_shape == (inputs := stored["inputs"]).shape[1:]:
+                yield catalog, encoder.vectors(Heard(inputs, stored["frames"]))
+            else:
+                _log.warning(
+                    "The tracks in %s are left out: this model has no encoder for them", path
+                )
+
+
+def extended(bundle: Bundle, additions: list[Addition]) -> Bundle:
+    """With rows for the added tracks that it lacks. The last addition of an id counts."""
+    if not additions or bundle.placement is None or bundle.offsets is None:
+        return bundle
+    frame = pl.concat([catalog.frame for catalog, _ in additions])
+    ids = frame["track_id"]
+    new = ids.is_last_distinct().to_numpy() & (bundle.catalog.indices(ids.to_list()) < 0)
+    content = np.concatenate([vectors for _, vectors in additions])[new]
+    catalog = Catalog(pl.concat([bundle.catalog.frame, frame.filter(new)], rechunk=True))
+
+    rows, played = np.empty_like(content), bundle.played
+    groups, table = replace(bundle, catalog=catalog).groups, bundle.table
+    offsets = bundle.placement.place(
+        content, groups[len(table) :], table[:played], groups[:played], rows
+    )
+    return replace(bundle, catalog=catalog, added=rows, offsets=np.append(bundle.offsets, offsets))

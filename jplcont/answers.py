@@ -1,0 +1,170 @@
+"""From seeds to described lists, for one state of a model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+import numpy as np
+from jax.sharding import Mesh
+
+from jplcont.bundle import Bundle
+from jplcont.data.lookup import TrackFinder
+from jplcont.data.ragged import Ragged
+from jplcont.eval.baselines import POPULARITY, ordered
+from jplcont.eval.reasons import model_reason, ranker_reasons
+from jplcont.eval.reranker import Reranker
+from jplcont.eval.scorers import Scorer, Top
+from jplcont.eval.titles import TitleScorer
+from jplcont.models.table import row_blocks, unit
+
+TITLE = "title"
+
+
+class Reason(msgspec.Struct, frozen=True):
+    source: str
+    seeds: list[str]  # ids, the one that counted most first
+
+
+class Recommendation(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    track_id: str
+    score: float
+    title: str | None
+    artist: str | None
+    reason: Reason | None = None
+
+
+class Recommendations(list[Recommendation]):
+    """The best first."""
+
+    unknown: Sequence[str] = ()  # seed tracks that the model has no vector for
+    popular = False  # neither seed nor title was known: the most played, scored by their share
+
+
+@dataclass(frozen=True, eq=False)
+class Wishes:
+    k: int
+    allowed: np.ndarray | None = None
+    per_artist: int | None = None
+    explain: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Answerer:
+    bundle: Bundle
+    titles: Callable[[], Sequence[str | None]]  # of its playlists
+    mesh: Mesh
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return self.bundle.answering(self.bundle.sequence(len(self.bundle.catalog), self.mesh))
+
+    @cached_property
+    def finder(self) -> TrackFinder:
+        return TrackFinder(self.bundle.catalog)
+
+    def answers(
+        self, seeds: Ragged, titles: Sequence[str | None], wishes: Wishes
+    ) -> list[Recommendations]:
+        seeded = np.flatnonzero(seeds.lengths)
+        histories, lists = seeds.take(seeded), {}
+        if len(seeded):
+            found = self._limited(
+                lambda some, k: self.scorer.top(histories.take(some), k, wishes.allowed),
+                len(seeded),
+                wishes,
+            )
+            lists = dict(zip(seeded.tolist(), found, strict=True))
+        return [
+            self._continued(seeds[number], *lists[number], wishes.explain)
+            if number in lists
+            else self._unseeded(title, wishes)
+            for number, title in enumerate(titles)
+        ]
+
+    def _limited(
+        self, top: Callable[[np.ndarray, int], Top], count: int, wishes: Wishes
+    ) -> list[Top]:
+        """Each of `count` lists. One that a limit per artist leaves short is asked for again."""
+        lists: dict[int, Top] = {}
+        short, depth = np.arange(count), wishes.k * (4 if wishes.per_artist else 1)
+        while len(short):
+            for number, rows, scores in zip(short.tolist(), *top(short, depth), strict=True):
+                kept = np.flatnonzero(rows >= 0)
+                exhausted = len(kept) < depth
+                if wishes.per_artist:
+                    kept = kept[_within_limit(self.bundle.groups[rows[kept], 0], wishes.per_artist)]
+                if exhausted or len(kept) >= wishes.k:
+                    lists[number] = rows[kept[: wishes.k]], scores[kept[: wishes.k]]
+            short, depth = (
+                np.setdiff1d(short, list(lists)) if len(lists) < count else short[:0],
+                8 * depth,
+            )
+        return [lists[number] for number in range(count)]
+
+    def _continued(
+        self, history: np.ndarray, rows: np.ndarray, scores: np.ndarray, explain: bool
+    ) -> Recommendations:
+        if not explain:
+            return self._described(rows, scores)
+        if isinstance(self.scorer, Reranker):
+            found, _ = next(self.scorer.retrieved(Ragged.from_lengths(history, [len(history)]), 1))
+            reasons = ranker_reasons(self.scorer, found, rows)
+        else:
+            reasons = [
+                model_reason(row, history, self.bundle.vectors, self.bundle.played) for row in rows
+            ]
+        named = [Reason(source, self._details[seeds, 0].tolist()) for source, seeds in reasons]
+        return self._described(rows, scores, named)
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        return np.pad(self.bundle.counts, (0, len(self.bundle.catalog) - len(self.bundle.counts)))
+
+    @cached_property
+    def _by_title(self) -> TitleScorer:
+        return TitleScorer(
+            self.titles(), self.bundle.playlists or Ragged.from_lists([]), self._counts
+        )
+
+    def _unseeded(self, title: str | None, wishes: Wishes) -> Recommendations:
+        by_title = self._by_title
+        [(rows, scores)] = self._limited(
+            lambda _, k: by_title.top([title or ""], k, wishes.allowed), 1, wishes
+        )
+        reasons = [Reason(TITLE if score > 0 else POPULARITY, []) for score in scores]
+        if popular := not (scores > 0).any():
+            scores = self._counts[rows] / self._counts.sum()
+        answer = self._described(rows, np.maximum(scores, 0), reasons if wishes.explain else None)
+        answer.popular = popular
+        return answer
+
+    def nearest(self, row: int, k: int) -> Recommendations:
+        vectors = self.bundle.vectors
+        own, spans = unit(vectors(np.array([row])))[0], row_blocks(len(self.bundle.catalog))
+        cosines = np.concatenate([unit(vectors(np.arange(s.start, s.stop))) @ own for s in spans])
+        rows = ordered(np.where(np.arange(len(cosines)) == row, 0, cosines + 2.0), k)
+        return self._described(rows, cosines[rows])
+
+    @cached_property
+    def _details(self) -> np.ndarray:  # Python strings, [tracks, 3]
+        return self.bundle.catalog.frame.select("track_id", "title", "artist").to_numpy(order="c")
+
+    def _described(
+        self, rows: np.ndarray, scores: np.ndarray, reasons: list[Reason] | None = None
+    ) -> Recommendations:
+        ids, titles, artists = self._details.take(rows, 0).T.tolist()
+        columns = ids, scores.tolist(), titles, artists, *([reasons] if reasons else [])
+        return Recommendations(map(Recommendation, *columns))
+
+
+def _within_limit(artists: np.ndarray, limit: int) -> np.ndarray:
+    """Whether each is among the first `limit` of its artist. An unknown artist has no limit.
+
+    >>> _within_limit(np.array([4, -1, 4, -1, 2, 4]), 1).tolist()
+    [True, True, False, True, True, False]
+    """
+    order = np.argsort(artists, kind="stable")
+    earlier = np.empty(len(artists), int)
+    earlier[order] = np.arange(len(artists)) - np.searchsorted(artists[order], artists[order])
+    return (earlier < limit) | (artists < 0)

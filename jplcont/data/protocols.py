@@ -1,0 +1,60 @@
+"""The splits that set playlists apart for a test of their own: `cold` and `challenge`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from jplcont.data.ragged import Ragged
+from jplcont.data.splits import SHORTEST_QUERY, Split, cut_lengths, sample, split_playlists
+from jplcont.errors import InputError
+
+_CHALLENGE_SHARE, _CHALLENGE_MOST = 0.1, 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Apart:
+    tracks: Ragged  # places in the catalogue
+    numbers: np.ndarray  # which of the user's playlists each list comes from
+
+    def save(self, folder: Path) -> None:
+        self.tracks.save(folder / "apart")
+        np.save(folder / "apart.npy", self.numbers)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(Ragged.load(folder / "apart"), np.load(folder / "apart.npy"))
+
+
+def split_cold(playlists: Ragged, tracks: int, cold: np.ndarray) -> tuple[Split, Apart]:
+    """Each playlist is cut to end on its last `cold` track, which is the cold test's target.
+
+    Its warm tracks are then split as usual, so nothing is trained on that follows a target.
+    """
+
+    def warm(lists: Ragged) -> Ragged:
+        return lists.keep(~np.isin(lists.values, cold, kind="table"))
+
+    lengths = cut_lengths(playlists, cold)
+    tested = warm(playlists.heads(lengths)).lengths >= SHORTEST_QUERY
+    if not tested.any():
+        raise InputError(
+            f"no playlist has a cold track after {SHORTEST_QUERY} others; change --split.cnn_test"
+        )
+    cut, numbers = (
+        playlists.heads(np.where(tested, lengths, playlists.lengths)),
+        tested.nonzero()[0],
+    )
+    return split_playlists(warm(cut), tracks, cold, cut=False), Apart(cut.take(numbers), numbers)
+
+
+def split_challenge(playlists: Ragged, tracks: int, seed: int) -> tuple[Split, Apart]:
+    """A tenth of the playlists are held out whole. They stay in the split as empty lists."""
+    usable = np.flatnonzero(playlists.lengths >= 2)
+    count = int(np.clip(_CHALLENGE_SHARE * len(usable), 1, _CHALLENGE_MOST))
+    numbers, lengths = usable[sample(len(usable), count, seed)], playlists.lengths
+    lengths[numbers] = 0
+    return split_playlists(playlists.heads(lengths), tracks), Apart(
+        playlists.take(numbers), numbers
+    )

@@ -1,0 +1,143 @@
+"""Gathers what a workdir has to show, and has the report written."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from jplcont.bundle import ENCODER, Bundle, load_params, read_description
+from jplcont.data.catalog import Catalog
+from jplcont.data.splits import sample
+from jplcont.experiment.content_vectors import TESTED
+from jplcont.experiment.evaluation import scored_fit, used_by
+from jplcont.experiment.grid import init_label
+from jplcont.experiment.stages import Experiment
+from jplcont.experiment.track_vectors import load_vectors
+from jplcont.recommend import Recommender
+from jplcont.report.contents import Contents, Curve, Example, Norms, TrackMap
+from jplcont.workdir import MODEL, Stage, Summary
+
+_MAPPED, _NORMS, _EXAMPLES, _SHOWN = 1500, 2000, 4, 5
+_PAGE = Path("report") / "report.html"
+
+
+def write(experiment: Experiment, run: Summary | None, table: Summary | None) -> str:
+    """The page's path. It is written again only if something on it would change."""
+    workdir, inputs = experiment.workdir, experiment.inputs
+    protocols = (table.get("protocols") or {table["protocol"]: table}) if table else {}
+    fits = {
+        cell: workdir.finished(cell) for one in protocols.values() for cell in one.get("cells", [])
+    }
+    fits = ({MODEL: scored_fit(workdir)} if run else {}) | fits
+    models = {slot: stage for slot, stage in fits.items() if stage}
+    widths = [
+        experiment.changed({"model.width": width}, "").word2vec(f"word2vec_{width}")
+        for width in inputs.config.report.width_list
+    ]
+
+    def used(kind: str) -> dict[Path, Stage]:
+        """Each stage of that kind, with a model that was made from it."""
+        stages = ((used_by(model, kind, workdir), model) for model in reversed(models.values()))
+        return dict(reversed({stage.folder: model for stage, model in stages if stage}.items()))
+
+    def fill(_: Path) -> Summary:
+        from jplcont.report import write_report
+
+        heard = set(inputs.content.ids if inputs.has_content else ())
+        catalog = inputs.playlists.catalog.take(experiment.split.vocabulary) if widths else None
+        curves = (_curve(workdir.path / "fits", *one) for one in models.items())
+        contents = Contents(
+            inputs=inputs.summary,
+            generated=Path(inputs.config.playlists or "").parent.parent == workdir.path / "stages",
+            run=run,
+            table=protocols,
+            curves=[curve for curve in curves if curve.steps],
+            track_map=_main_map(used("word2vec"), models, heard),
+            width_maps=[
+                _map("Word2Vec", load_vectors(one), catalog, heard) for one in widths if catalog
+            ],
+            norms=list(_norms(used("encoder"))),
+            examples=_examples(experiment) if run else [],
+        )
+        (workdir.path / _PAGE).parent.mkdir(exist_ok=True)
+        write_report(contents, (workdir.path / _PAGE).parent)
+        return {}
+
+    recipe = [run, protocols, [stage.identity for stage in (*models.values(), *widths)]]
+    (workdir.stage if (workdir.path / _PAGE).exists() else workdir.build)("report", recipe, fill)
+    return str(workdir.path / _PAGE)
+
+
+def _curve(fits: Path, slot: str, model: Stage) -> Curve:
+    config, steps, scores = read_description(model.folder)[0], [], []
+    for path in fits.glob(f"{slot}-*/metrics.jsonl"):
+        for line in map(json.loads, path.read_text().splitlines()):
+            if "validation_ndcg@10" in line:
+                steps.append(line["step"])
+                scores.append(line["validation_ndcg@10"])
+    init = "the model of `run`" if slot == MODEL else init_label(config)
+    return Curve(config.split.protocol, config.model.kind, init, steps, scores)
+
+
+def _map(title: str, vectors: np.ndarray, catalog: Catalog, heard: set[str]) -> TrackMap:
+    rows = sample(len(vectors), 2 * _MAPPED, 0)
+    rows = np.random.default_rng(0).permutation(rows[vectors[rows].any(1)])[:_MAPPED]
+    some = catalog.take(rows)
+    has_content = np.array([track_id in heard for track_id in some.ids])
+    title, artists = f"{title}, width {vectors.shape[1]}", some.frame["artist"].to_list()
+    return TrackMap(title, len(vectors), vectors[rows], artists, has_content)
+
+
+def _main_map(
+    word2vec: dict[Path, Stage], models: dict[str, Stage], heard: set[str]
+) -> TrackMap | None:
+    for folder, model in word2vec.items():
+        return _map(
+            "Word2Vec", load_vectors(Stage(folder, {})), Bundle.load(model.folder).catalog, heard
+        )
+    for model in models.values():
+        bundle = Bundle.load(model.folder)
+        return _map("The recommender's track vectors", bundle.table, bundle.catalog, heard)
+    return None
+
+
+def _norms(encoders: dict[Path, Stage]) -> Iterator[Norms]:
+    """Of the first encoder of each kind."""
+    tested = {str(load_params(f / ENCODER)["front_end"]) + _loss(f): f for f in reversed(encoders)}
+    for name, folder in sorted(tested.items()):
+        if (folder / TESTED).exists():
+            arrays = load_params(folder / TESTED)
+            some = sample(len(arrays["true"]), _NORMS, 0)
+            yield Norms(name, **{key: values[some] for key, values in arrays.items()})
+
+
+def _loss(encoder: Path) -> str:
+    return ", trained to rank" * (".ranking" in encoder.name)
+
+
+def _examples(experiment: Experiment) -> list[Example]:
+    """Each of a few playlists, drawn at random, is continued from its first half."""
+    playlists, model = experiment.inputs.playlists, Recommender.load(experiment.workdir.path)
+    lists = playlists.tracks.take(np.flatnonzero(playlists.tracks.lengths > 1))
+    lists = lists.take(sample(len(lists), _EXAMPLES, experiment.config.seed))
+
+    def labels(catalog: Catalog) -> list[str]:
+        rows = catalog.frame.select("track_id", "artist", "title").iter_rows()
+        return [
+            " - ".join(filter(None, [artist, title])) if title else own
+            for own, artist, title in rows
+        ]
+
+    examples = []
+    for seed in map(playlists.catalog.take, lists.heads(lists.lengths // 2).to_lists()):
+        known = [
+            own
+            for own, row in zip(seed.ids, model.catalog.indices(seed.ids), strict=True)
+            if row >= 0
+        ]
+        answer = model.recommend(known, _SHOWN, explain=True)
+        listed = model.catalog.take(model.catalog.indices([track.track_id for track in answer]))
+        reasons = [track.reason.source if track.reason else "" for track in answer]
+        examples.append(Example(labels(seed)[-_SHOWN:], labels(listed), reasons))
+    return examples

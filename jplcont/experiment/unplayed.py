@@ -1,0 +1,108 @@
+"""What the encoder predicted, and the rows that unplayed tracks get from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from jax.sharding import Mesh
+
+from jplcont.config import Config
+from jplcont.data.splits import Side, Split
+from jplcont.eval.scorers import DotScorer
+from jplcont.experiment.calibration import fitted_weights, ridge_mapping, with_offset
+from jplcont.models.placement import FIRST_WEIGHTS, Placement
+from jplcont.models.table import unit
+
+PREDICTED, CLIPS = "predicted.npy", "clips.npz"
+_ANCHORS, _STAND_INS, _RIVALS, _QUERIES = 32_768, 10_000, 32_768, 16_384
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    """The encoder's output. Each array has one entry for each track with content."""
+
+    vectors: np.ndarray
+    tracks: np.ndarray  # places in the catalogue
+    rows: np.ndarray  # in the split's vocabulary, or -1
+    sides: np.ndarray
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        with np.load(folder / CLIPS) as arrays:
+            return cls(np.load(folder / PREDICTED, mmap_mode="r"), **arrays)
+
+    def clips(self, tracks: np.ndarray) -> np.ndarray:
+        """Where these catalogue tracks are in `vectors`, or -1."""
+        clips = np.full(max(self.tracks.max(), tracks.max(initial=0)) + 1, -1)
+        clips[self.tracks] = np.arange(len(self.tracks))
+        return clips[tracks]
+
+    def by_row(self, rows: int, side: Side | None = None) -> np.ndarray:
+        """The clips of the first `rows`, in that order, whatever the order of the user's files."""
+        wanted = (self.rows >= 0) & (self.rows < rows) & (side is None or self.sides == side)
+        return np.flatnonzero(wanted)[np.argsort(self.rows[wanted])]
+
+
+def with_test_rows(
+    vectors: np.ndarray, predicted: Predicted | None, shuffle: np.random.Generator | None = None
+) -> Callable[[slice], np.ndarray]:
+    """Rows of `vectors`, but norm-matched predictions for the encoder's whole test set.
+
+    Replacing only the rows of targets would reveal them.
+    """
+    if predicted is None:
+        return vectors.__getitem__
+    replaced, source = predicted.by_row(len(vectors), Side.TEST), np.full(len(vectors), -1)
+    source[predicted.rows[replaced]] = shuffle.permutation(replaced) if shuffle else replaced
+
+    def rows(span: slice) -> np.ndarray:
+        block, clips = np.array(vectors[span]), source[span]
+        block[clips >= 0] = unit(predicted.vectors[clips[clips >= 0]])
+        return block
+
+    return rows
+
+
+def calibrated(
+    config: Config,
+    split: Split,
+    predicted: Predicted,
+    mapping: np.ndarray | None,
+    table: np.ndarray,  # the played rows
+    groups: np.ndarray,  # of those and then of the `unplayed` clips
+    unplayed: np.ndarray,
+    warm: DotScorer,
+    mesh: Mesh,
+) -> Placement:
+    """`mapping` is the one learnt in training, if the model saw content."""
+    played, rng = len(table), np.random.default_rng(config.seed)
+    clips = predicted.by_row(played, Side.TRAIN)[:_ANCHORS]
+    content, rows = predicted.vectors[clips], predicted.rows[clips]
+    mapping = ridge_mapping(content, table[rows]) if mapping is None else mapping
+    placement = Placement(mapping, content, table[rows], split.counts()[rows], FIRST_WEIGHTS)
+
+    clips = predicted.by_row(played, Side.VALIDATION)
+    clips = clips[np.sort(rng.permutation(len(clips))[:_STAND_INS])]
+    rows, others = predicted.rows[clips], groups[:played].copy()
+    others[rows] = -1
+
+    queries = split.validation(_QUERIES, config.seed)
+    theirs = queries.take(np.flatnonzero(np.isin(queries.targets, rows)))
+    if len(theirs.targets):
+        terms = placement.terms(predicted.vectors[clips], groups[rows], table, others)
+        vectors, targets = warm.search(theirs.histories, 1)[2], rows.searchsorted(theirs.targets)
+        placement = replace(placement, weights=fitted_weights(*terms, vectors, targets))
+
+    # With few unplayed tracks, the stand-ins keep room for those that will be added.
+    real = rng.permutation(len(unplayed))[:_RIVALS]
+    spare = rng.permutation(len(clips))[len(real) :]
+    content = predicted.vectors[np.append(unplayed[real], clips[spare])]
+    cold = np.empty_like(content)
+    offsets = placement.place(
+        content, groups[np.append(played + real, rows[spare])], table, others, cold
+    )
+    placement = with_offset(placement, warm, queries, (cold, offsets), mesh)
+    left_out = np.log(max(len(unplayed) / _RIVALS, 1))  # more rivals than were tried
+    return replace(placement, offset=placement.offset - float(left_out))

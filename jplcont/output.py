@@ -1,0 +1,48 @@
+"""A command's result in the form that was asked for, on stdout or in --out."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from jplcont import display
+from jplcont.errors import InputError
+from jplcont.flags import LISTING, Request
+
+
+def deliver(result: dict[str, Any], request: Request) -> None:
+    form, out = request.options.format, request.options.out if request.command in LISTING else None
+    texts = (
+        [json.dumps(result) + "\n" if form == "json" else display.as_text(result) + "\n"]
+        if form in ("json", "table")
+        else _exported(result, form)
+    )
+    if form in ("csv", "m3u") and (notes := display.notes(result)):
+        print(notes, file=sys.stderr)  # these forms have no place for them
+    if out is None:
+        if len(texts) > 1:
+            raise InputError("--format=m3u holds one playlist; give --out=FOLDER for several")
+        print(texts[0], end="", flush=True)
+        return
+    from jplcont.data.stored import replacing
+
+    paths = [Path(out).expanduser()]
+    if len(texts) > 1 or (form == "m3u" and paths[0].is_dir()):
+        paths[0].mkdir(parents=True, exist_ok=True)
+        paths = [paths[0] / f"continuation-{n}.m3u8" for n in range(1, len(texts) + 1)]
+    for path, text in zip(paths, texts, strict=True):
+        with replacing(path) as file:
+            file.write(text.encode())
+    print(f"Wrote {out}.", file=sys.stderr)
+    if request.options.json:
+        print(json.dumps(result), flush=True)
+
+
+def _exported(result: dict[str, Any], form: str) -> list[str]:
+    from jplcont.data.writers import as_csv, as_m3u
+
+    answers = [
+        [track | {"reason": display.reason(track) or None} for track in one["recommendations"]]
+        for one in result.get("continuations") or result["similar"]
+    ]
+    return [as_csv(answers)] if form == "csv" else list(map(as_m3u, answers))

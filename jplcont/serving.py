@@ -1,0 +1,195 @@
+"""The commands that use a trained model."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from jplcont.answers import Recommendations
+from jplcont.config import Columns
+from jplcont.data.audio_files import files_by_id, is_audio_name
+from jplcont.data.catalog import Catalog
+from jplcont.data.playlists import Playlists
+from jplcont.data.readers import read_playlists, read_tracks
+from jplcont.errors import InputError, UnknownTracksWarning
+from jplcont.experiment.settings import check_trained_with
+from jplcont.flags import Request
+from jplcont.recommend import Recommender
+from jplcont.runtime import cache_compilations
+
+Result = dict[str, Any]
+_NEAR_MATCHES_FOR = 5  # unknown tracks; each is a search of the catalogue
+
+
+def _loaded(request: Request, *own: str) -> Recommender:
+    """Any setting but the command's `own` has to be one that the model was trained with."""
+    assert request.workdir
+    cache_compilations()
+    rerank = request.overrides.get("rerank.enabled", True)
+    model = Recommender.load(request.workdir, rerank=rerank)
+    own += ("rerank.enabled",) * (not rerank)
+    given = {name: value for name, value in request.overrides.items() if not name.startswith(own)}
+    check_trained_with(model.config, request.preset, given)
+    return model
+
+
+def _read(request: Request, path: str) -> Playlists:
+    columns = {name: request.overrides.get(f"columns.{name}", "") for name in vars(Columns())}
+    return read_playlists(Path(path).expanduser(), columns)
+
+
+def _in_model_terms(model: Recommender, playlists: Playlists) -> list[list[str]]:
+    """A file's tracks under the model's ids, where their id, name or path leads to one."""
+    found, known = model.finder.indices_of(playlists.catalog), model.catalog.ids
+    ids = [
+        known[row] if row >= 0 else own
+        for row, own in zip(found, playlists.catalog.ids, strict=True)
+    ]
+    return [[ids[index] for index in one] for one in playlists.tracks.to_lists()]
+
+
+def recommend(request: Request) -> Result:
+    words, path = request.words, None if request.words else request.overrides.get("playlists")
+    model = _loaded(request, "columns.", *["playlists"] * bool(path))
+    if len(words) == 1 and model.finder.indices(words)[0] < 0 and _is_playlist_file(words[0]):
+        path = words[0]
+    if path is None:
+        return continued(model, [words], [request.options.title], request)
+    if request.options.out and Path(request.options.out).resolve() == Path(path).resolve():
+        raise InputError(f"--out={request.options.out} would overwrite the seed playlists")
+    playlists = _read(request, path)
+    titles = [request.options.title or name for name in playlists.names]
+    result = continued(model, _in_model_terms(model, playlists), titles, request)
+    return result | ({"skipped": playlists.skipped} if playlists.skipped else {})
+
+
+def _is_playlist_file(word: str) -> bool:
+    # Unlike Path.exists, this takes a name that is too long.
+    return os.path.exists(word) and not is_audio_name(word)  # noqa: PTH110
+
+
+def continued(
+    model: Recommender, seeds: Sequence[list[str]], titles: Sequence[str | None], request: Request
+) -> Result:
+    options = request.options
+    listed: dict[str, Any] = {
+        name: [track for one in _in_model_terms(model, _read(request, path)) for track in one]
+        for name, path in (("allow", options.allow), ("block", options.block))
+        if path
+    }
+    wishes: dict[str, Any] = {"per_artist": options.per_artist, "explain": options.explain}
+    with warnings.catch_warnings(action="ignore", category=UnknownTracksWarning):  # shown below
+        answers = model.recommend_batch(seeds, options.k, titles=titles, **listed, **wishes)
+    result: Result = {
+        "continuations": [
+            {
+                "seed": seed,
+                "title": title,
+                "unknown": list(answer.unknown),
+                "popular": answer.popular,
+                "recommendations": _listed(model, answer, request),
+            }
+            for seed, title, answer in zip(seeds, titles, answers, strict=True)
+        ]
+    }
+    unknown = list(dict.fromkeys(name for answer in answers for name in answer.unknown))
+    if near := {
+        name: one for name in unknown[:_NEAR_MATCHES_FOR] if (one := model.finder.near(name))
+    }:
+        result["near_matches"] = near
+    for name, tracks in listed.items():
+        if missing := [
+            tracks[place] for place in np.flatnonzero(model.catalog.indices(tracks) < 0)
+        ]:
+            result.setdefault("unknown_listed", {})[name] = missing
+    return result
+
+
+def _listed(model: Recommender, answer: Recommendations, request: Request) -> list[Result]:
+    tracks = msgspec.to_builtins(list(answer))
+    if request.options.format == "m3u":
+        rows = model.catalog.indices([track.track_id for track in answer])
+        for track, path in zip(tracks, model.catalog.frame["audio_path"].gather(rows), strict=True):
+            track["audio_path"] = path
+    return tracks
+
+
+def similar(request: Request) -> Result:
+    if not request.words:
+        raise InputError('similar needs a track: its id, a Spotify link or "artist - title"')
+    model, k = _loaded(request), request.options.k
+    return {
+        "similar": [
+            {"track": word, "recommendations": _listed(model, model.similar(word, k), request)}
+            for word in request.words
+        ]
+    }
+
+
+def add(request: Request) -> Result:
+    from jplcont.data.features import read_features
+
+    given, model = request.overrides, _loaded(request, "audio", "features", "tracks")
+    details = read_tracks(given["tracks"]) if "tracks" in given else Catalog.from_ids([])
+    tracks: dict[str, Any] = {}
+    if "features" in given:
+        tracks |= dict(zip(*read_features(given["features"]), strict=True))
+    if "audio" in given:
+        tracks |= files_by_id(
+            Path(given["audio"]).expanduser(), Catalog.from_ids(model.catalog.ids).merged(details)
+        )
+    for word in request.words:
+        if not Path(word).is_file():
+            raise InputError(f"{word}: no such audio file")
+        if tracks.setdefault(Path(word).stem, word) != word:
+            raise InputError(
+                f"{word} and {tracks[Path(word).stem]} would get the same id; use --audio"
+            )
+    if not tracks:
+        raise InputError("add needs audio files, --audio=FOLDER or --features=FILE")
+    rows = details.indices(list(tracks))
+    known = {
+        one: details.frame.row(int(row), named=True)
+        for one, row in zip(tracks, rows, strict=True)
+        if row >= 0
+    }
+    skipped = model.add_tracks(tracks, known, skip_unusable=True)
+    if len(skipped) == len(tracks):
+        track_id, problem = next(iter(skipped.items()))
+        raise InputError(f"no track was added; {track_id!r}, for one: {problem}")
+    return {"added": [one for one in tracks if one not in skipped], "not_added": skipped}
+
+
+def challenge(request: Request) -> Result:
+    from jplcont.data.submission import ANSWER_TRACKS, read_challenge, write_submission
+
+    options = request.options
+    path = request.words[0] if request.words else request.overrides.get("playlists")
+    if not path or len(request.words) > 1:
+        raise InputError("challenge needs one challenge_set.json")
+    model, (pids, playlists) = _loaded(request, "playlists"), read_challenge(path)
+    seeds, out = (
+        playlists.to_lists(),
+        options.out or str(Path(request.workdir or "") / "submission.csv.gz"),
+    )
+    if Path(out).resolve() == Path(path).resolve():
+        raise InputError(f"--out={out} would overwrite the challenge set")
+    counts = {"unknown_seed_tracks": 0, "most_played": 0}
+
+    def answers() -> Iterator[list[str]]:
+        for start in range(0, len(seeds), 1024):
+            span = slice(start, start + 1024)
+            for answer in model.recommend_batch(
+                seeds[span], ANSWER_TRACKS, titles=playlists.names[span]
+            ):
+                counts["unknown_seed_tracks"] += len(answer.unknown)
+                counts["most_played"] += answer.popular
+                yield [track.track_id for track in answer]
+
+    with warnings.catch_warnings(action="ignore", category=UnknownTracksWarning):  # counted
+        write_submission(out, options.team, options.email, pids, seeds, answers())
+    return {"submission": {"path": out, "playlists": len(pids)} | counts}

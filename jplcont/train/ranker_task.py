@@ -1,0 +1,58 @@
+"""Training the ranker: a softmax over each history's candidates."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from jax.sharding import Mesh
+
+from jplcont.data.batches import Batch
+from jplcont.data.packing import Shuffle
+from jplcont.mesh import own_rows
+from jplcont.models.ranker import first_ranker, ranker_scores
+from jplcont.train.task import State, Task, adam, descended
+
+_LISTS_PER_STEP = 64
+_LEARNING_RATE = 5e-3
+
+
+class _ListBatches:
+    def __init__(self, features: np.ndarray, sizes: np.ndarray, size: int, seed: int) -> None:
+        self._features, self._sizes, self._order = features, sizes, Shuffle(len(sizes), seed)
+        self.targets_per_step, self.steps_per_epoch = size, len(sizes) / size
+
+    def __call__(self, step: int) -> Batch:
+        size = self.targets_per_step
+        lists = self._order.at(step * size + np.arange(size)[own_rows(size)])
+        real = np.arange(self._features.shape[1]) < self._sizes[lists, None]
+        return Batch({"features": self._features[lists], "real": real}, {})
+
+
+def ranker_task(
+    features: np.ndarray,  # [lists, candidates, features], with the target first in each list
+    sizes: np.ndarray,  # how many candidates of each list are real
+    validate: Callable[[State], float],
+    seed: int,
+    mesh: Mesh,
+) -> Task:
+    optimizer = adam(_LEARNING_RATE)
+
+    def start() -> State:
+        params = first_ranker(jax.random.key(seed), features.shape[-1])
+        return {"params": params, "optimizer": optimizer.init(params)}
+
+    def step(state: State, batch: Any) -> tuple[State, Array]:
+        def loss_of(params: Any) -> Array:
+            scores = ranker_scores(params, batch.rows["features"])
+            return (jax.nn.logsumexp(scores, 1, where=batch.rows["real"]) - scores[:, 0]).mean()
+
+        loss, gradient = jax.value_and_grad(loss_of)(state["params"])
+        pace = batch.shared.get("pace", 1.0)
+        params, kept = descended(optimizer, state["params"], state["optimizer"], gradient, pace)
+        return {"params": params, "optimizer": kept}, loss
+
+    size = -(-_LISTS_PER_STEP // mesh.size) * mesh.size
+    batches = _ListBatches(features, sizes, size, seed)
+    return Task("ranker", "lists", mesh, batches, start, step, validate=validate, metric="ndcg")

@@ -1,0 +1,108 @@
+"""One training step of SASRec or BERT4Rec."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from jax.sharding import Mesh
+
+from jplcont.config import Config
+from jplcont.data.batches import Batch
+from jplcont.data.seen import WORD
+from jplcont.mesh import split_over
+from jplcont.models.table import take_rows
+from jplcont.models.transformer import Transformer
+from jplcont.train.losses import cross_entropy, exact_log_sum, log_sum
+from jplcont.train.sparse import sparse_adagrad
+from jplcont.train.task import State, descended
+from jplcont.train.track_parts import CONTENT, OWN, TABLES, summed
+
+DAMPING = 0.1  # of Adagrad, in units of one target's squared gradient
+
+
+def sequence_step(
+    config: Config, optimizer: optax.GradientTransformation, played_rows: int, mesh: Mesh
+) -> Callable[[State, Batch], tuple[State, Array]]:
+    """A batch's "parts" say what its inputs, its targets and any negatives are made of."""
+    train, sampled = config.train, config.train.loss == "sampled"
+    model = Transformer(config.model, train.precision)
+
+    def loss_of(params: Any, taken: list[Any], table: Array | None, batch: Any) -> Array:
+        rows, shared = batch
+        inputs, targets, *negatives = (
+            summed(some, lookups, params.get(CONTENT), train.precision)
+            for some, lookups in zip(taken, _parts(batch), strict=True)
+        )
+        inputs = jax.lax.with_sharding_constraint(inputs, split_over(mesh))
+        outputs: Any = model.apply(
+            {"params": params["params"]},
+            inputs,
+            rows["positions"],
+            rows.get("slots"),
+            shared["seed"],
+        )
+        flat, ids = outputs.reshape(-1, config.model.width), rows["targets"].ravel()
+        if table is None:
+            rivals = log_sum(train.precision, flat, *negatives, (_rivals(batch), shared["log_q"]))
+        else:
+            rivals = exact_log_sum(flat, table, ids, played_rows, mesh, train.precision)
+        return cross_entropy(flat, targets.reshape(flat.shape), rivals).mean()
+
+    def taken_from(state: State, batch: Batch) -> list[dict[str, Array]]:
+        return [
+            {name: take_rows(state[name], ids[name], mesh) for name in TABLES if name in ids}
+            for ids in _parts(batch)
+        ]
+
+    def step(state: State, batch: Any) -> tuple[State, Array]:
+        state, pace = dict(state), batch.shared.get("pace", 1.0)
+        if sampled:  # the gradient is taken with respect to the rows looked up, never a table
+            taken = taken_from(state, batch)
+            loss, (gradient, by_row) = jax.value_and_grad(loss_of, (0, 1))(
+                state["params"], taken, None, batch
+            )
+            damping = DAMPING / batch.rows["targets"].size ** 2
+            for name in () if config.table.frozen else taken[0]:
+                pairs = zip(_parts(batch), by_row, strict=True)
+                lookups = [(ids[name], rows[name]) for ids, rows in pairs if name in ids]
+                table = state[name], state[f"{name}_optimizer"]
+                rate = pace * train.table_learning_rate
+                state[name], state[f"{name}_optimizer"] = sparse_adagrad(
+                    *table, lookups, rate, damping, mesh
+                )
+        else:
+            loss, (gradient, by_row) = jax.value_and_grad(
+                lambda params, table: loss_of(
+                    params, taken_from({OWN: table}, batch), table, batch
+                ),
+                (0, 1),
+            )(state["params"], state[OWN])
+            if not config.table.frozen:
+                state[OWN], state["table_optimizer"] = descended(
+                    optimizer, state[OWN], state["table_optimizer"], by_row, pace
+                )
+        state["params"], state["optimizer"] = descended(
+            optimizer, state["params"], state["optimizer"], gradient, pace
+        )
+        return state, loss
+
+    return step
+
+
+def _parts(batch: Any) -> list[Any]:
+    return [*batch.rows["parts"], *batch.shared["parts"]]
+
+
+def _rivals(batch: Any) -> Array:
+    """[targets, negatives]: whether the negative counts against the target."""
+    rows, shared = batch
+    kept = rows["targets"][..., None] != shared["negatives"]
+    if "seen" in rows:
+        slots = jnp.arange(kept.shape[1], dtype=jnp.uint32)[:, None]
+        for word in range(rows["seen"].shape[1]):
+            bit = jnp.where(slots // WORD == word, jnp.uint32(1) << slots % WORD, 0)
+            kept &= (rows["seen"][:, word, None] & bit) == 0
+    return kept.reshape(-1, kept.shape[-1])

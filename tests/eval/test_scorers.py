@@ -1,0 +1,88 @@
+"""The contract that every scorer keeps, and the counting ones against plain loops."""
+
+from collections import Counter
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jplcont.data.ragged import Ragged
+from jplcont.eval.baselines import counting_scorers, mean_vector_scorer, popularity_scorer
+from jplcont.eval.candidates import COLUMNS, SEED, Retriever
+from jplcont.eval.plays import Evidence, Plays
+from jplcont.eval.reranker import Reranker
+from jplcont.eval.scorers import sequence_scorer
+from jplcont.models.ranker import first_ranker
+from jplcont.train.sequence_task import sequence_task
+from tests.support import mesh_of, random_lists, random_split, small_config
+
+ROWS = 400
+NAMES = ["popularity", "sequential rules", "playlist-kNN", "mean", "sasrec", "bert4rec", "reranked"]
+playlists = st.lists(st.lists(st.integers(0, 19), max_size=25), min_size=1, max_size=12)
+histories = st.lists(st.integers(0, 19), min_size=1, max_size=30)
+
+
+@pytest.fixture(scope="module")
+def scorers():
+    split, mesh, rng = random_split(1500, ROWS), mesh_of(1), np.random.default_rng(0)
+    plays, vectors = Plays(split.train, ROWS), rng.normal(size=(ROWS, 16)).astype("f4")
+    found = counting_scorers(plays) | {
+        "mean": mean_vector_scorer(vectors, vectors.__getitem__, mesh)
+    }
+    for kind in "sasrec", "bert4rec":
+        config = small_config(model__kind=kind)
+        state = sequence_task(config, split, mesh).first_state()
+        found[kind] = sequence_scorer(config.model, state["params"], state["table"], ROWS, mesh)
+    ranker = jax.device_get(first_ranker(jax.random.key(0), COLUMNS[SEED].stop))
+    ranker |= {"out": rng.normal(size=ranker["out"].shape), "mean": 0, "scale": 1}
+    retriever = Retriever(plays, rng.integers(-1, 40, (ROWS, 2)), vectors.__getitem__)
+    return found | {"reranked": Reranker(found["sasrec"], retriever, ranker)}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_list_is_full_ordered_unseen_allowed_and_independent_of_its_batch(scorers, name):
+    scorer, lists = scorers[name], [[4], list(range(300)), [], [7, 7], *random_lists(70, ROWS)]
+    for k, allowed in (20, None), (10**6, None), (20, np.arange(ROWS) % 30 == 1):
+        rows, scores = scorer.top(Ragged.from_lists(lists), k, allowed)
+        assert rows.shape == scores.shape == (len(lists), min(k, ROWS))
+        for history, one, values in zip(lists, rows, scores, strict=True):
+            left = set(range(ROWS) if allowed is None else np.flatnonzero(allowed)) - set(history)
+            count = min(k, len(left))
+            assert len(set(one[:count]) & left) == count and (one[count:] == -1).all()
+            assert np.isfinite(values[:count]).all() and (np.diff(values[:count]) <= 0).all()
+    rows, scores = scorer.top(Ragged.from_lists(lists), 20)
+    for number in 0, 1, 70:
+        alone = scorer.top(Ragged.from_lists([lists[number]]), 20)
+        np.testing.assert_array_equal(alone[0][0], rows[number])
+        np.testing.assert_allclose(alone[1][0], scores[number], atol=1e-3)
+
+
+def test_popularity_lists_the_most_played_unseen_tracks():
+    scorer = popularity_scorer(np.array([2, 9, 2, 5]))
+    assert scorer.top(Ragged.from_lists([[], [3]]), 4)[0].tolist() == [[1, 3, 0, 2], [1, 0, 2, -1]]
+
+
+@given(playlists, histories)
+def test_sequential_rules_match_counting_every_pair(lists, history):
+    plays, expected = Counter(track for one in lists for track in one), np.zeros(20)
+    for age, recent in enumerate(history[::-1][:20]):
+        for one in lists:
+            for place in (place for place, track in enumerate(one) if track == recent):
+                for gap, track in enumerate(one[place + 1 : place + 11], 1):
+                    expected[track] += 0.85**age / gap / plays[recent]
+    evidence = Evidence(Plays(Ragged.from_lists(lists), 20), np.array(history))
+    np.testing.assert_allclose(evidence.rules[:20], expected, atol=1e-12)
+
+
+@given(playlists, histories)
+def test_playlist_knn_matches_comparing_with_every_playlist(lists, history):
+    plays, expected = Counter(track for one in lists for track in one), np.zeros(20)
+    recent = history[::-1]
+    weights = [0.93**age * np.log1p(len(lists) / max(plays[t], 1)) for age, t in enumerate(recent)]
+    for one in lists:
+        overlap = np.dot(weights, [one.count(track) for track in recent]) / sum(weights)
+        np.add.at(expected, np.array(one, int), overlap**2 / np.sqrt(len(one) + 10))
+    evidence = Evidence(Plays(Ragged.from_lists(lists), 20), np.array(history))
+    np.testing.assert_allclose(evidence.in_neighbours[:20], expected, atol=1e-12)

@@ -1,0 +1,124 @@
+"""Adding tracks to a trained model, and exporting it."""
+
+import shutil
+
+import numpy as np
+import pytest
+from gensim.models import KeyedVectors
+
+from jplcont import InputError, Recommender, read_playlists
+from jplcont.data.vectors import read_vectors
+from jplcont.display import as_text
+from jplcont.launch import main
+from tests.support import SMALL_FLAGS, ids, launch, run_flags
+
+
+@pytest.fixture
+def workdir(trained, tmp_path):
+    return shutil.copytree(trained[0], tmp_path / "workdir")
+
+
+@pytest.fixture(scope="module")
+def features(corpus):
+    return dict(zip(*read_vectors(corpus / "features.npz"), strict=True))
+
+
+def test_an_added_track_is_a_seed_and_a_result_beside_its_like(workdir, corpus, features):
+    model, lists = Recommender.load(workdir), read_playlists(corpus / "playlists.txt").to_lists()
+    twin = model.recommend([], 1)[0]
+    assert (
+        model.add_tracks({"new 100%": features[twin.track_id]}, {"new 100%": {"title": "Salt"}})
+        == {}
+    )
+    for one in model, Recommender.load(workdir):
+        near = [seed[: seed.index(twin.track_id)] for seed in lists if twin.track_id in seed[1:]]
+        ranks = [
+            np.median([ids(answer).index("new 100%") for answer in one.recommend_batch(seeds, 300)])
+            for seeds in (near[:40], lists[:40])
+        ]
+        assert ranks[0] < 10 and 2 * ranks[0] < ranks[1]
+        genres = [track.artist.split()[0] for track in one.recommend(["new 100%"], 5)]
+        assert genres.count(twin.artist.split()[0]) >= 3
+    [track] = model.recommend(near[0], allow=["new 100%"], explain=True)
+    assert (track.title, track.reason.source) == ("Salt", "content")
+
+
+@pytest.mark.parametrize(
+    "track, source", [("track0001", None), ("b", [1, 2]), ("b", "b.mp3"), ("b", "nan"), ("", None)]
+)
+def test_one_unusable_track_adds_none(workdir, features, track, source):
+    good = features["track0001"]
+    source = good * np.nan if source == "nan" else source or good
+    with pytest.raises(InputError):
+        Recommender.load(workdir).add_tracks({"a": good, track: source})
+    assert "a" not in Recommender.load(workdir).catalog.ids
+
+
+def test_added_tracks_outlive_a_retraining_and_travel_with_an_export(
+    workdir, corpus, features, tmp_path
+):
+    np.savez(
+        tmp_path / "new.npz",
+        track_ids=["new 100%", "track0001"],
+        features=[features["track0002"]] * 2,
+    )
+    result = launch("add", workdir, f"--features={tmp_path / 'new.npz'}")
+    assert result["added"] == ["new 100%"] and "Not added: track0001" in as_text(result)
+    launch(
+        "train",
+        workdir,
+        *run_flags(corpus, 20),
+        "--cnn.epochs=7",
+        "--cnn.dropout=0",
+        "--norerank.enabled",
+    )
+    model = Recommender.load(workdir)
+    expected = model.recommend(["new 100%"])
+
+    launch("export", workdir, f"--out={tmp_path / 'out'}")
+    shutil.rmtree(workdir)
+    moved = Recommender.load((tmp_path / "out" / "model").rename(tmp_path / "moved"))
+    assert moved.recommend(["new 100%"]) == expected and not expected.popular
+    assert not [path for path in (tmp_path / "moved").rglob("*") if "checkpoint" in path.name]
+    final = KeyedVectors.load_word2vec_format(tmp_path / "out" / "final.txt")
+    np.testing.assert_allclose(final["new%20100%25"], model.vectors()[-1], rtol=1e-6)
+    content = dict(zip(*read_vectors(tmp_path / "out" / "content.npz"), strict=True))
+    np.testing.assert_allclose(
+        moved.embed([features["track0002"]])[0], content["track0002"], atol=1e-5
+    )
+    assert len(read_vectors(tmp_path / "out" / "word2vec.txt")[0]) > 150
+
+
+def test_an_export_overwrites_nothing_of_the_users(workdir, tmp_path, capsys):
+    (tmp_path / "model").mkdir()
+    assert main(["export", f"--workdir={workdir}", f"--out={tmp_path}"]) == 2
+    assert "would be overwritten" in capsys.readouterr().err
+
+
+def test_a_music_folder_with_m3u_playlists_takes_new_files(corpus, tmp_path):
+    music, new, mixes = tmp_path / "music", tmp_path / "new", tmp_path / "mixes"
+    for folder in music, new, mixes:
+        folder.mkdir()
+    files = sorted((corpus / "audio").iterdir())
+    for number, path in enumerate(files[:26]):
+        shutil.copy(path, music if number < 24 else new)
+    (new / "broken.mp3").write_text("not audio")
+    for number in range(12):
+        (mixes / f"{number}.m3u").write_text(
+            "".join(f"../music/{p.name}\n" for p in files[number:][:9])
+        )
+    flags = f"--playlists={mixes}", f"--audio={music}", *SMALL_FLAGS, "--cnn.epochs=1"
+    workdir = tmp_path / "workdir"
+    launch("train", workdir, *flags, "--train.steps=3", "--spectrograms.workers=1")
+
+    result = launch("add", workdir, f"--audio={new}")
+    assert result["added"] == ["track0024", "track0025"] and list(result["not_added"]) == ["broken"]
+    launch("recommend", workdir, str(mixes / "0.m3u"), "--k=99", f"--out={tmp_path / 'next.m3u'}")
+    listed = {line for line in (tmp_path / "next.m3u").read_text().splitlines() if line[0] != "#"}
+    assert listed == {str((music if n < 24 else new) / files[n].name) for n in range(9, 26)}
+
+    model = Recommender.load(workdir)
+    stored = np.load(next(workdir.glob("stages/*cnn*/predicted.npy")))
+    np.testing.assert_allclose(model.embed([files[0], files[1]]), stored[:2], atol=1e-4)
+    with pytest.raises(InputError, match="broken"):
+        model.embed([new / "broken.mp3"])
