@@ -15,7 +15,8 @@ from jplcont.data.catalog import Catalog
 from jplcont.data.groups import group_numbers
 from jplcont.data.ragged import Ragged
 from jplcont.errors import InputError
-from jplcont.eval.candidates import SEQUENCE, Retriever
+from jplcont.eval.candidates import Retriever
+from jplcont.eval.features import SEQUENCE
 from jplcont.eval.plays import Plays
 from jplcont.eval.reranker import Ranker, Reranker
 from jplcont.eval.scorers import DotScorer, sequence_scorer

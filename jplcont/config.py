@@ -116,9 +116,10 @@ class TrainConfig:
     negatives: int = setting(AUTO, "Negatives that a whole step shares.", 1, 1 << 17)
     popular_share: float = setting(0.5, "Share of negatives drawn by popularity.", 0, 1)
     mask_seen: bool = setting(True, "A playlist's earlier tracks are no negatives for it.")
-    cooldown: float = setting(0.25, "Last share of training, in which the rates fall to 0.", 0, 0.9)
+    cooldown: float = setting(0.4, "Last share of training, in which the rates fall to 0.", 0, 0.9)
     learning_rate: float = setting(AUTO, "Adam's rate.", 1e-9)
     table_learning_rate: float = setting(AUTO, "Row-sparse Adagrad's rate.", 1e-9)
+    damping: float = setting(4.0, "Adagrad acts as if each row had had this many targets.", 1e-6)
     epochs: int = setting(200, "Most passes over the playlists.", 1)
     patience: int = setting(5, "Stop after this many validations without a gain.", 1)
     validate_every: int = setting(AUTO, "Steps between validations; about an epoch.", 1)
@@ -197,6 +198,7 @@ PLAIN: dict[str, Any] = {
     "table.content_dropout": 0.0,
     "train.mask_seen": False,
     "train.cooldown": 0.0,
+    "train.damping": 0.1,
     "train.served": False,
     "rerank.enabled": False,
 }

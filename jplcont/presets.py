@@ -34,7 +34,11 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 _BY_KIND: dict[tuple[str, str], dict[str, Any]] = {
     ("reference", "sasrec"): {"train.epochs": 100, "train.patience": 10},
-    ("reference", "bert4rec"): {"train.epochs": 200, "train.patience": 20},
+    ("reference", "bert4rec"): {
+        "train.epochs": 200,
+        "train.patience": 20,
+        "train.table_learning_rate": 0.02,
+    },
 }
 
 
@@ -59,7 +63,9 @@ def sized(config: Config, entries: int, hardware: Hardware) -> Config:
     """Fill in every setting left automatic, for playlists of `entries` tracks in all."""
     small, large = entries < 200_000, entries > 20_000_000
     roomy = hardware.accelerated and entries > 1_000_000
-    config = _filled(config, {"model.width": 400 if large else 128 if roomy else 64})
+    ample, published = entries > 1_000_000, config.model.block == "reference"
+    wide = roomy or (ample and not published)
+    config = _filled(config, {"model.width": 400 if large else 128 if wide else 64})
     width, sasrec = config.model.width, config.model.kind == "sasrec"
 
     def batch(rows: int) -> int:
@@ -68,6 +74,7 @@ def sized(config: Config, entries: int, hardware: Hardware) -> Config:
     # A table that is frozen, or that starts from the CNN's rows, is the paper's and stays plain.
     swapped = config.table.init in ("cnn", "dilated_cnn")
     composed = not (swapped or config.table.frozen or config.train.loss == "exact")
+    full_rows = roomy or large or (published and not small)
     scale = (16 if large else 4) if roomy else 1
     mixed = hardware.accelerated or hardware.native_bfloat16
     config = _filled(
@@ -80,15 +87,15 @@ def sized(config: Config, entries: int, hardware: Hardware) -> Config:
             "cnn.loss": "mse" if swapped else "ranking",
             "cnn.hidden": 512 if config.features else 2048,
             "cnn.batch_size": batch(256 if roomy or (config.features and not small) else 32),
-            "model.blocks": 2 if roomy or large or config.model.block == "reference" else 1,
+            "model.blocks": 2 if roomy or large or published else 1,
             "model.heads": 1 if sasrec else 2,
             "model.hidden": width if sasrec else 256,
-            "model.dropout": 0.1 if entries > 1_000_000 else 0.4,
+            "model.dropout": 0.1 if large or (ample and published) else 0.35 if ample else 0.4,
             "table.init": "word2vec" if config.table.vectors or config.table.frozen else "scratch",
             "table.groups": composed,
             "table.inputs": composed,
             "table.content_dropout": 0.1 * composed,
-            "train.batch_size": batch((32 if small else 64) * scale),
+            "train.batch_size": batch((64 if full_rows else 32) * scale),
             "train.negatives": 3000 if large or roomy else 1024,
             "train.learning_rate": 1e-3 if width > 128 else 3e-3,
             "train.table_learning_rate": 0.5 / width**0.5,

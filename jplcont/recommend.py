@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -23,7 +23,7 @@ from jplcont.data.lookup import TrackFinder
 from jplcont.data.ragged import Ragged
 from jplcont.data.stored import reporting_damage
 from jplcont.errors import InputError, UnknownTracksWarning
-from jplcont.eval.candidates import SEQUENCE
+from jplcont.eval.features import SEQUENCE
 from jplcont.mesh import device_mesh
 from jplcont.workdir import Workdir
 
@@ -39,6 +39,9 @@ class Recommender:
         self._bundle, self.config, self._folder, self._added = bundle, bundle.config, folder, added
         self._mesh = device_mesh(jax.local_devices()[:1])  # threads may not share several devices
         self._additions = list(additions.stored_additions(added, lambda: self._encoder))
+        # Read now, since a retraining deletes the folder, but parsed only if a title is asked for.
+        titles = (folder / TITLES).read_bytes() if (folder / TITLES).exists() else b"[]"
+        self._titles = partial(json.loads, titles)
         self._renew()
 
     @classmethod
@@ -56,10 +59,6 @@ class Recommender:
         self._answerer = Answerer(
             additions.extended(self._bundle, self._additions), self._titles, self._mesh
         )
-
-    def _titles(self) -> list[str | None]:
-        path = self._folder / TITLES
-        return json.loads(path.read_bytes()) if path.exists() else []
 
     @cached_property
     def _encoder(self) -> "Encoder":

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -50,3 +51,21 @@ def titled(tmp_path_factory):
     flags = f"--playlists={folder / 'mpd.json'}", "--split.protocol=challenge", "--train.steps=100"
     launch("train", folder / "workdir", *flags, *SMALL_FLAGS)
     return folder / "workdir"
+
+
+@pytest.fixture(scope="session")
+def music(tmp_path_factory, corpus):
+    """A folder of 24 audio files, M3U playlists of the first 20, and a workdir trained on them."""
+    from tests.support import SMALL_FLAGS, launch
+
+    folder, files = tmp_path_factory.mktemp("music"), sorted((corpus / "audio").iterdir())
+    (folder / "audio").mkdir()
+    (folder / "mixes").mkdir()
+    for path in files[:24]:
+        shutil.copy(path, folder / "audio")
+    for number in range(12):
+        entries = (f"../audio/{path.name}\n" for path in files[number : number + 9])
+        (folder / "mixes" / f"{number}.m3u").write_text("".join(entries))
+    flags = f"--playlists={folder / 'mixes'}", f"--audio={folder / 'audio'}", "--cnn.epochs=1"
+    launch("train", folder / "workdir", *SMALL_FLAGS, *flags, "--train.steps=3")
+    return folder

@@ -105,6 +105,14 @@ def test_evaluate_says_when_it_samples_and_refuses_stale_answers(
     assert len(Recommender.load(workdir).recommend(["track0001"])) == 10
 
 
+def test_playlists_in_another_order_rename_no_row(workdir, corpus, tmp_path):
+    before = Recommender.load(workdir).recommend(["track0001"])
+    lines = (corpus / "playlists.txt").read_text().splitlines()
+    (tmp_path / "reversed.txt").write_text("\n".join(reversed(lines)))
+    launch("prepare", workdir, f"--playlists={tmp_path / 'reversed.txt'}")
+    assert Recommender.load(workdir).recommend(["track0001"]) == before
+
+
 def test_stages_one_by_one_need_only_the_workdir(corpus, tmp_path, trained):
     source, workdir = shutil.copytree(corpus, tmp_path / "source"), tmp_path / "workdir"
     assert launch("prepare", workdir, *run_flags(source))["inputs"]["playlists"] == 600

@@ -10,7 +10,7 @@ from jplcont import InputError, Recommender, read_playlists
 from jplcont.data.vectors import read_vectors
 from jplcont.display import as_text
 from jplcont.launch import main
-from tests.support import SMALL_FLAGS, ids, launch, run_flags
+from tests.support import ids, launch, run_flags
 
 
 @pytest.fixture
@@ -95,27 +95,21 @@ def test_an_export_overwrites_nothing_of_the_users(workdir, tmp_path, capsys):
     assert "would be overwritten" in capsys.readouterr().err
 
 
-def test_a_music_folder_with_m3u_playlists_takes_new_files(corpus, tmp_path):
-    music, new, mixes = tmp_path / "music", tmp_path / "new", tmp_path / "mixes"
-    for folder in music, new, mixes:
-        folder.mkdir()
-    files = sorted((corpus / "audio").iterdir())
-    for number, path in enumerate(files[:26]):
-        shutil.copy(path, music if number < 24 else new)
+def test_a_music_folder_with_m3u_playlists_takes_new_files(music, corpus, tmp_path):
+    workdir, new = shutil.copytree(music / "workdir", tmp_path / "workdir"), tmp_path / "new"
+    files, mixes = sorted((corpus / "audio").iterdir()), music / "mixes"
+    new.mkdir()
+    for path in files[24:26]:
+        shutil.copy(path, new)
     (new / "broken.mp3").write_text("not audio")
-    for number in range(12):
-        (mixes / f"{number}.m3u").write_text(
-            "".join(f"../music/{p.name}\n" for p in files[number:][:9])
-        )
-    flags = f"--playlists={mixes}", f"--audio={music}", *SMALL_FLAGS, "--cnn.epochs=1"
-    workdir = tmp_path / "workdir"
-    launch("train", workdir, *flags, "--train.steps=3", "--spectrograms.workers=1")
 
     result = launch("add", workdir, f"--audio={new}")
     assert result["added"] == ["track0024", "track0025"] and list(result["not_added"]) == ["broken"]
     launch("recommend", workdir, str(mixes / "0.m3u"), "--k=99", f"--out={tmp_path / 'next.m3u'}")
     listed = {line for line in (tmp_path / "next.m3u").read_text().splitlines() if line[0] != "#"}
-    assert listed == {str((music if n < 24 else new) / files[n].name) for n in range(9, 26)}
+    assert listed == {
+        str((music / "audio" if n < 24 else new) / files[n].name) for n in range(9, 26)
+    }
 
     model = Recommender.load(workdir)
     stored = np.load(next(workdir.glob("stages/*cnn*/predicted.npy")))

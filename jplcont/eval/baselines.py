@@ -46,7 +46,7 @@ class CountScorer:
 
         def one(history: np.ndarray) -> Top:
             found, scores = order[:0], np.zeros(0)
-            if self.count:
+            if self.count and len(order):
                 scores = self.count(history)[: self.rows]
                 scores[history] = 0
                 found = ordered(scores if allowed is None else scores * allowed, k)

@@ -15,7 +15,8 @@ from jplcont.data.ragged import Ragged, runs
 REACH = 10  # a rule joins two tracks up to this far apart
 NEARNESS = 1 / np.arange(1, REACH + 1)
 CONTEXT = 50  # tracks of a history that find its neighbours
-_RULE_CONTEXT, _RULE_DECAY = 20, 0.85
+RECENCY = 0.85 ** np.arange(CONTEXT)
+_RULE_CONTEXT = 20
 _NEIGHBOUR_DECAY, _NEIGHBOURS, _NEIGHBOUR_ENTRIES = 0.93, 100, 30_000
 _MOST_PLAYS = 1000  # a hit's latest plays stand for all of them
 
@@ -71,7 +72,7 @@ class Evidence:
         taken, entries = self._found
         taken = taken[:_RULE_CONTEXT]
         ages = np.arange(len(taken))
-        weights = _RULE_DECAY**ages / np.maximum(taken, 1)
+        weights = RECENCY[ages] / np.maximum(taken, 1)
         after = self.plays.windows[self.plays.places[entries[: taken.sum()]] + 1]
         return ages.repeat(taken), weights.repeat(taken), after
 
@@ -103,6 +104,16 @@ class Evidence:
         lists, likeness = self.neighbours
         lengths = self.plays.lengths[lists] + REACH
         return self.plays.flat[runs(self.plays.starts[lists], lengths)], likeness.repeat(lengths)
+
+    @cached_property
+    def alignment(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each of those entries, how much of the context is just before it, and just after."""
+        recency, kernel = np.zeros(self.plays.rows + 1, np.float32), NEARNESS.astype(np.float32)
+        recency[self.context[::-1]] = RECENCY[: len(self.context)][::-1]
+        blanks = recency[-1:].repeat(REACH)
+        hits = np.concatenate([blanks, recency[self.neighbour_entries[0]], blanks])
+        before = np.correlate(hits[:-REACH], kernel[::-1].copy())[:-1]
+        return before, np.correlate(hits[REACH:], kernel)[1:]
 
     @cached_property
     def in_neighbours(self) -> np.ndarray:

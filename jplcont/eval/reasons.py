@@ -6,14 +6,14 @@ import numpy as np
 
 from jplcont.data.groups import KINDS
 from jplcont.eval.baselines import NEIGHBOURS, POPULARITY, RULES
-from jplcont.eval.candidates import COLUMNS, SEED, SEQUENCE, Candidates
-from jplcont.eval.plays import CONTEXT, NEARNESS, best
+from jplcont.eval.candidates import Candidates
+from jplcont.eval.features import COLUMNS, SEED, SEQUENCE
+from jplcont.eval.plays import CONTEXT, NEARNESS, RECENCY, best
 from jplcont.eval.reranker import RERANKED, Reranker
 from jplcont.models.table import unit
 
 CONTENT = "content"
 _SEEDS = 3
-_RECENCY = 0.9 ** np.arange(CONTEXT)
 Reason = tuple[str, np.ndarray]  # the source, and rows of the history
 
 
@@ -24,7 +24,7 @@ def model_reason(
     context = history[: -CONTEXT - 1 : -1]
     likeness = unit(vectors(context)) @ vectors(np.array([row]))[0]
     return SEQUENCE if row < played else CONTENT, _strongest(
-        context, likeness * _RECENCY[: len(context)]
+        context, likeness * RECENCY[: len(context)]
     )
 
 
@@ -44,11 +44,11 @@ def ranker_reasons(reranker: Reranker, found: Candidates, rows: np.ndarray) -> l
             ages, shares, after = evidence.followers
             weights = np.bincount(ages, shares * ((after == row) @ NEARNESS), len(context))
         elif source == NEIGHBOURS:
-            weights = _shared_with_neighbours(found, row) * _RECENCY[: len(context)]
+            weights = _shared_with_neighbours(found, row) * RECENCY[: len(context)]
         elif source in KINDS:
-            groups = retriever.groups[KINDS.index(source)]
+            groups = retriever.groups[source]
             same = (groups[context] == groups[row]) & (groups[row] != retriever.unknown)
-            weights = same * _RECENCY[: len(context)]
+            weights = same * RECENCY[: len(context)]
         if weights.any() or source == POPULARITY:
             reasons.append((source, _strongest(context, weights)))
         else:

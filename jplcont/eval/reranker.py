@@ -8,7 +8,8 @@ import numpy as np
 
 from jplcont.data.ragged import Ragged
 from jplcont.eval.baselines import stacked
-from jplcont.eval.candidates import COLUMNS, DEPTH, Candidates, Retriever
+from jplcont.eval.candidates import DEPTH, Candidates, Retriever
+from jplcont.eval.features import COLUMNS
 from jplcont.eval.scorers import DotScorer, Top
 from jplcont.models.ranker import ranker_scores
 

@@ -6,7 +6,6 @@ import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import jax
@@ -17,8 +16,8 @@ from jplcont.bundle import ENCODER, INPUT_ROWS, TABLE, TITLES, Bundle
 from jplcont.config import overridden
 from jplcont.data.groups import group_numbers, shared_groups
 from jplcont.data.playlists import Playlists
+from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Split, rows_of, unsplit
-from jplcont.eval.reranker import RERANKED
 from jplcont.experiment.fitting import Fitting
 from jplcont.experiment.reranking import learn_ranker
 from jplcont.experiment.unplayed import Predicted, calibrated
@@ -64,9 +63,7 @@ def learn_scored(
 ) -> Summary:
     """`pretrained` gives unit vectors for a span of rows, and zeros for rows that have none."""
     config, predicted, rows = fitting.config, material.predicted, len(split.vocabulary)
-    played, parts = int(np.count_nonzero(split.counts())), TrackParts()
-    if config.table.groups:
-        parts = TrackParts(material.shared_groups(split))
+    parts = TrackParts(material.shared_groups(split) if config.table.groups else None)
     if predicted and config.table.content_dropout:
         parts = replace(parts, content=predicted.vectors, clips=predicted.clips(split.vocabulary))
     first = Start(pretrained and (lambda span: pretrained(span) * config.table.norm))
@@ -81,25 +78,18 @@ def learn_scored(
     began, mapping = time.perf_counter(), jax.device_get(state["params"].get(CONTENT))
     bundle, tracks = _bundle(fitting, state, parts, split, material)
     if predicted:
-        warm, clips = bundle.sequence(played, fitting.mesh), predicted.clips(tracks[played:])
-        table, groups = bundle.table[:played], bundle.groups
-        placement = calibrated(
-            config, split, predicted, mapping, table, groups, clips, warm, fitting.mesh
-        )
-        del warm
-        keeps_pool = config.table.init in ("cnn", "dilated_cnn") or (
-            mapping is None and config.split.protocol != "cold"
-        )
+        unplayed = predicted.clips(tracks[bundle.played :])
+        placement = calibrated(bundle, split, predicted, mapping, unplayed, fitting.mesh)
+        swapped = config.table.init in ("cnn", "dilated_cnn")
+        pool_stays = swapped or (mapping is None and config.split.protocol != "cold")
         bundle = replace(bundle, placement=placement)
-        bundle = _placed(bundle, tracks, rows if keeps_pool else played, predicted)
+        bundle = _placed(bundle, tracks, rows if pool_stays else bundle.played, predicted)
     if config.rerank.enabled:
-        bundle = replace(bundle, source=RERANKED)
-        left = fitting.seconds and fitting.seconds - summary["seconds"] - (
-            time.perf_counter() - began
-        )
-        left = fitting.seconds and max(left or 0, fitting.seconds * _RANKER_SHARE / 2)
-        untrained = bundle.reranker(bundle.sequence(played, fitting.mesh))
-        reranker, summary["ranker"] = learn_ranker(replace(fitting, seconds=left), split, untrained)
+        if whole := fitting.seconds:
+            left = whole - summary["seconds"] - (time.perf_counter() - began)
+            fitting = replace(fitting, seconds=max(left, whole * _RANKER_SHARE / 2))
+        untrained = bundle.reranker(bundle.sequence(bundle.played, fitting.mesh))
+        reranker, summary["ranker"] = learn_ranker(fitting, split, untrained)
         bundle = replace(bundle, ranker=reranker.ranker, source=reranker.source)
         summary["out_of_time"] |= summary["ranker"]["out_of_time"]
         summary["seconds"] += time.perf_counter() - began
@@ -116,8 +106,12 @@ def learn_served(fitting: Fitting, scored: Bundle, steps: int, material: Materia
     earlier = rows_of(known, len(playlists.catalog))[split.vocabulary]
     rare = scored.table[max(played - _RAREST, played // 2) : played].mean(0)
 
+    models = _preceding(split.train, earlier)
+
     def first_rows(span: slice) -> np.ndarray:
-        return np.where(earlier[span, None] >= 0, scored.table[earlier[span]], rare)
+        """A new track starts between the rarest tracks and one that it followed."""
+        like = np.where(models[span, None] >= 0, scored.table[models[span]], rare)
+        return np.where(earlier[span, None] >= 0, like, (like + rare) / 2)
 
     def first_inputs(span: slice) -> np.ndarray:
         assert scored.inputs is not None
@@ -140,17 +134,24 @@ def learn_served(fitting: Fitting, scored: Bundle, steps: int, material: Materia
     return summary | {"from_content_alone": len(tracks) - len(split.vocabulary)}
 
 
+def _preceding(playlists: Ragged, earlier: np.ndarray) -> np.ndarray:
+    """Each row's `earlier` one or, if it has none, that of a track shortly before it, or -1."""
+    found, new = earlier.copy(), np.flatnonzero((earlier < 0)[playlists.values])
+    starts = playlists.offsets[playlists.offsets.searchsorted(new, "right") - 1]
+    for gap in 2, 1:
+        before = np.where(new - gap >= starts, earlier[playlists.values[new - gap]], -1)
+        found[playlists.values[new[before >= 0]]] = before[before >= 0]
+    return found
+
+
 def _bundle(
     fitting: Fitting, state: State, parts: TrackParts, split: Split, material: Material
 ) -> tuple[Bundle, np.ndarray]:
     """With the trained rows alone filled in, and each row's track. It empties `state`."""
-    tracks, vectors = (
-        material.with_unplayed(split.vocabulary),
-        partial(track_vectors, state, parts, fitting.mesh),
-    )
+    tracks = material.with_unplayed(split.vocabulary)
     table = _matrix(fitting, TABLE, len(tracks))
     for span in row_blocks(len(split.vocabulary)):
-        table[span] = vectors(span)
+        table[span] = track_vectors(state, parts, fitting.mesh, span)
     inputs = None
     if INPUTS in state:
         inputs = _matrix(fitting, INPUT_ROWS, input_rows(split.counts()))
@@ -158,9 +159,8 @@ def _bundle(
     params = {"params": jax.device_get(state["params"]["params"])}
     state.clear()
     catalog = material.playlists.catalog.take(tracks)
-    return Bundle(
-        fitting.config, params, table, catalog, split.counts(), split.train, inputs
-    ), tracks
+    bundle = Bundle(fitting.config, params, table, catalog, split.counts(), split.train, inputs)
+    return bundle, tracks
 
 
 def _matrix(fitting: Fitting, name: str, rows: int) -> np.ndarray:

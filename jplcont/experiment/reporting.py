@@ -76,7 +76,7 @@ def _curve(fits: Path, slot: str, model: Stage) -> Curve:
             if "validation_ndcg@10" in line:
                 steps.append(line["step"])
                 scores.append(line["validation_ndcg@10"])
-    init = "the model of `run`" if slot == MODEL else init_label(config)
+    init = "this run" if slot == MODEL else init_label(config)
     return Curve(config.split.protocol, config.model.kind, init, steps, scores)
 
 
@@ -117,9 +117,9 @@ def _loss(encoder: Path) -> str:
 
 
 def _examples(experiment: Experiment) -> list[Example]:
-    """Each of a few playlists, drawn at random, is continued from its first half."""
+    """A few whole playlists: after a part of one, the model would recite the rest."""
     playlists, model = experiment.inputs.playlists, Recommender.load(experiment.workdir.path)
-    lists = playlists.tracks.take(np.flatnonzero(playlists.tracks.lengths > 1))
+    lists = playlists.tracks.take(np.flatnonzero(playlists.tracks.lengths > 0))
     lists = lists.take(sample(len(lists), _EXAMPLES, experiment.config.seed))
 
     def labels(catalog: Catalog) -> list[str]:
@@ -130,7 +130,7 @@ def _examples(experiment: Experiment) -> list[Example]:
         ]
 
     examples = []
-    for seed in map(playlists.catalog.take, lists.heads(lists.lengths // 2).to_lists()):
+    for seed in map(playlists.catalog.take, lists.to_lists()):
         known = [
             own
             for own, row in zip(seed.ids, model.catalog.indices(seed.ids), strict=True)

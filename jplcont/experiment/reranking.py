@@ -11,7 +11,8 @@ import numpy as np
 from jplcont import cluster
 from jplcont.data.splits import Queries, Split
 from jplcont.eval.baselines import NEIGHBOURS, POPULARITY, RULES
-from jplcont.eval.candidates import DEPTH, SEQUENCE, Candidates
+from jplcont.eval.candidates import DEPTH, Candidates
+from jplcont.eval.features import SEQUENCE
 from jplcont.eval.metrics import ndcg
 from jplcont.eval.reranker import RERANKED, Reranker, standardised
 from jplcont.experiment.fitting import Fitting
@@ -108,7 +109,8 @@ def _trained(
         padded[: len(one)] = standardised(scaling, one)
 
     def reranker(state: State) -> Reranker:
-        return replace(untrained, ranker=jax.device_get(state["params"]) | scaling)
+        ranker = jax.device_get(state["params"]) | scaling
+        return replace(untrained, ranker=ranker, source=RERANKED)
 
     def validate(state: State) -> float:
         return _quality(reranker(state), judged)

@@ -10,7 +10,7 @@ from jplcont.data.groups import group_means, group_numbers
 from jplcont.data.playlists import Playlists
 from jplcont.data.splits import Split
 from jplcont.eval.baselines import CountScorer, counting_scorers, mean_vector_scorer
-from jplcont.eval.candidates import SEQUENCE
+from jplcont.eval.features import SEQUENCE
 from jplcont.eval.plays import Plays
 from jplcont.eval.reranker import RERANKED
 from jplcont.eval.titles import TitleScorer

@@ -8,9 +8,8 @@ from typing import Self
 import numpy as np
 from jax.sharding import Mesh
 
-from jplcont.config import Config
+from jplcont.bundle import Bundle
 from jplcont.data.splits import Side, Split
-from jplcont.eval.scorers import DotScorer
 from jplcont.experiment.calibration import fitted_weights, ridge_mapping, with_offset
 from jplcont.models.placement import FIRST_WEIGHTS, Placement
 from jplcont.models.table import unit
@@ -66,18 +65,16 @@ def with_test_rows(
 
 
 def calibrated(
-    config: Config,
+    bundle: Bundle,
     split: Split,
     predicted: Predicted,
-    mapping: np.ndarray | None,
-    table: np.ndarray,  # the played rows
-    groups: np.ndarray,  # of those and then of the `unplayed` clips
-    unplayed: np.ndarray,
-    warm: DotScorer,
+    mapping: np.ndarray | None,  # the one learnt in training, if the model saw content
+    unplayed: np.ndarray,  # the clips of the bundle's rows after the played ones
     mesh: Mesh,
 ) -> Placement:
-    """`mapping` is the one learnt in training, if the model saw content."""
-    played, rng = len(table), np.random.default_rng(config.seed)
+    config, played, groups = bundle.config, bundle.played, bundle.groups
+    table, warm = bundle.table[:played], bundle.sequence(played, mesh)
+    rng = np.random.default_rng(config.seed)
     clips = predicted.by_row(played, Side.TRAIN)[:_ANCHORS]
     content, rows = predicted.vectors[clips], predicted.rows[clips]
     mapping = ridge_mapping(content, table[rows]) if mapping is None else mapping

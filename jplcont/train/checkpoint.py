@@ -37,7 +37,7 @@ class Progress:
     best_step: int = 0
     best_score: float | None = None
     stale_validations: int = 0
-    stalled_at: int = 0  # the step of the last validation that counted towards the patience
+    cooling: tuple[int, int] = (0, 0)  # its first and last step, should patience be at its end
 
 
 class Checkpoints:

@@ -36,16 +36,19 @@ class Schedule:
     profile: bool = False
     cooldown: float = 0.0  # the last share of the fit, in which the rates fall to 0
 
+    def stalled(self, progress: Progress) -> bool:
+        return progress.stale_validations >= (self.patience or math.inf)
+
     def last_step(self, progress: Progress) -> int:
-        """A fit that runs out of patience still cools down."""
-        if progress.stale_validations < (self.patience or math.inf):
-            return self.steps
-        stalled_at = progress.stalled_at or progress.step
-        return min(self.steps, math.ceil(stalled_at / (1 - self.cooldown)))
+        """A fit that runs out of patience goes back to its best state, and cools down from there."""
+        return min(self.steps, progress.cooling[1]) if self.stalled(progress) else self.steps
 
     def pace(self, progress: Progress, share_of_time: float) -> np.float32:
-        share = max(progress.step / self.last_step(progress), share_of_time)
-        return np.float32(np.clip((1 - share) / self.cooldown, 0, 1))
+        pace = (1 - max(progress.step / self.steps, share_of_time)) / self.cooldown
+        if self.stalled(progress):
+            first, last = progress.cooling
+            pace = min(pace, (last - progress.step) / (last - first))
+        return np.float32(np.clip(pace, 0, 1))
 
 
 class _Due(IntEnum):
@@ -138,9 +141,13 @@ def _train(
 
             if judged:
                 _judge(task, state, schedule, progress, monitor)
+            rewinds = schedule.stalled(progress) and progress.cooling[0] == progress.step
+            if rewinds and progress.best_step < progress.step < schedule.last_step(progress):
+                del state
+                state = checkpoints.restore(progress.best_step)
             progress.seconds = clock() - began
             done = last or finished(progress, schedule)
-            if done or due or progress.best_step == progress.step:
+            if done or due or rewinds or progress.best_step == progress.step:
                 checkpoints.save(state, progress)
                 saved_at = clock()
 
@@ -166,12 +173,14 @@ def _judge(
     score = task.validate(state)
     monitor.record(progress.step, **{f"validation_{task.metric}": score})
     improved = progress.best_score is None or score > progress.best_score
-    if progress.stale_validations < (schedule.patience or math.inf):  # else it is cooling down
-        progress.stale_validations = 0 if improved else progress.stale_validations + 1
-        progress.stalled_at = progress.step
+    stalled = schedule.stalled(progress)
     # A tie goes to the longer training: a small validation set can score 0 for a while.
     if improved or score == progress.best_score:
         progress.best_step, progress.best_score = progress.step, score
+    if not stalled:
+        progress.stale_validations = 0 if improved else progress.stale_validations + 1
+        length = math.ceil(progress.best_step * schedule.cooldown / (1 - schedule.cooldown))
+        progress.cooling = progress.step, progress.step + length
 
 
 @contextmanager

@@ -20,8 +20,6 @@ from jplcont.train.sparse import sparse_adagrad
 from jplcont.train.task import State, descended
 from jplcont.train.track_parts import CONTENT, OWN, TABLES, summed
 
-DAMPING = 0.1  # of Adagrad, in units of one target's squared gradient
-
 
 def sequence_step(
     config: Config, optimizer: optax.GradientTransformation, played_rows: int, mesh: Mesh
@@ -64,7 +62,7 @@ def sequence_step(
             loss, (gradient, by_row) = jax.value_and_grad(loss_of, (0, 1))(
                 state["params"], taken, None, batch
             )
-            damping = DAMPING / batch.rows["targets"].size ** 2
+            damping = train.damping / batch.rows["targets"].size ** 2
             for name in () if config.table.frozen else taken[0]:
                 pairs = zip(_parts(batch), by_row, strict=True)
                 lookups = [(ids[name], rows[name]) for ids, rows in pairs if name in ids]

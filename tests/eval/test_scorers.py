@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from jplcont.data.ragged import Ragged
 from jplcont.eval.baselines import counting_scorers, mean_vector_scorer, popularity_scorer
-from jplcont.eval.candidates import COLUMNS, SEED, Retriever
+from jplcont.eval.candidates import Retriever
+from jplcont.eval.features import FEATURES
 from jplcont.eval.plays import Evidence, Plays
 from jplcont.eval.reranker import Reranker
 from jplcont.eval.scorers import sequence_scorer
@@ -35,7 +36,7 @@ def scorers():
         config = small_config(model__kind=kind)
         state = sequence_task(config, split, mesh).first_state()
         found[kind] = sequence_scorer(config.model, state["params"], state["table"], ROWS, mesh)
-    ranker = jax.device_get(first_ranker(jax.random.key(0), COLUMNS[SEED].stop))
+    ranker = jax.device_get(first_ranker(jax.random.key(0), FEATURES))
     ranker |= {"out": rng.normal(size=ranker["out"].shape), "mean": 0, "scale": 1}
     retriever = Retriever(plays, rng.integers(-1, 40, (ROWS, 2)), vectors.__getitem__)
     return found | {"reranked": Reranker(found["sasrec"], retriever, ranker)}
@@ -86,3 +87,17 @@ def test_playlist_knn_matches_comparing_with_every_playlist(lists, history):
         np.add.at(expected, np.array(one, int), overlap**2 / np.sqrt(len(one) + 10))
     evidence = Evidence(Plays(Ragged.from_lists(lists), 20), np.array(history))
     np.testing.assert_allclose(evidence.in_neighbours[:20], expected, atol=1e-12)
+
+
+@given(playlists, histories)
+def test_alignment_matches_looking_round_each_entry(lists, history):
+    evidence = Evidence(Plays(Ragged.from_lists(lists), 20), np.array(history))
+    recency = {track: 0.85**age for age, track in reversed(list(enumerate(history[::-1])))}
+    real = evidence.neighbour_entries[0] < 20
+    for way, found in zip((-1, 1), evidence.alignment, strict=True):
+        expected = [
+            sum(recency.get(t, 0) / gap for gap, t in enumerate(one[place::way][1:11], 1))
+            for one in map(lists.__getitem__, evidence.neighbours[0])
+            for place in range(len(one))
+        ]
+        np.testing.assert_allclose(found[real], expected, atol=1e-5)

@@ -50,18 +50,26 @@ def test_it_stops_early_and_gives_the_best_weights(tmp_path):
         np.testing.assert_array_equal(state["table"], stepped(task_on(1), 4)[0]["table"])
 
 
-@pytest.mark.parametrize("steps, scores", [(8, [1, 2, 3, 4]), (100, [2, 1, 1, 3])])
-def test_the_pace_falls_to_nothing_at_the_end_or_once_patience_runs_out(tmp_path, steps, scores):
+@pytest.mark.parametrize(
+    "steps, scores, paces",
+    [
+        (8, [1, 2, 3, 4], [1, 1, 1, 1, 1, 0.75, 0.5, 0.25]),
+        (99, [1, 3, 2, 2, 2, 4], [1] * 5 + [0.75, 0.5, 0.25]),
+    ],
+)
+def test_the_pace_falls_at_the_end_or_from_the_best_state_after_a_stall(
+    tmp_path, steps, scores, paces
+):
     def step(state, batch):
         return {"paces": jnp.append(state["paces"][1:], batch.shared["pace"])}, jnp.float32(0)
 
     def start():
-        return {"paces": jnp.zeros(8)}
+        return {"paces": jnp.zeros(9)}
 
     task = replace(task_on(1, iter(scores)), start=start, step=step, tables={})
-    state, progress = fit(task, Schedule(steps, 2, patience=2, cooldown=0.25), tmp_path)
-    assert (progress.step, progress.best_step) == (8, 8)
-    assert state["paces"].tolist() == [1] * 7 + [0.5]
+    state, progress = fit(task, Schedule(steps, 2, patience=2, cooldown=0.5), tmp_path)
+    assert progress.step == progress.best_step == 2 * len(scores)
+    assert state["paces"].tolist() == [0, *paces]  # the stale steps have left no trace
 
 
 def test_a_time_limit_ends_the_fit(tmp_path):

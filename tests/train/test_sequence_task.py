@@ -10,7 +10,6 @@ from jplcont.data.ragged import Ragged
 from jplcont.data.splits import split_playlists
 from jplcont.eval.ranking import target_ranks, top_rows
 from jplcont.models.transformer import Transformer
-from jplcont.train.sequence_step import DAMPING
 from jplcont.train.sequence_task import Start, sequence_task, track_vectors
 from jplcont.train.track_parts import TrackParts
 from tests.support import assert_trees_close, mesh_of, random_split, small_config, stepped
@@ -55,7 +54,7 @@ def test_the_sparse_step_matches_a_dense_one():
         return optax.softmax_cross_entropy_with_integer_labels(candidates, 0 * targets).mean()
 
     expected_loss, gradient = jax.jit(jax.value_and_grad(dense_loss))(before["table"])
-    scale = np.sqrt(after["table_optimizer"] + DAMPING / len(targets) ** 2)[:, None]
+    scale = np.sqrt(after["table_optimizer"] + config.train.damping / len(targets) ** 2)[:, None]
     expected = before["table"] - config.train.table_learning_rate * gradient / scale
     assert loss == pytest.approx(float(expected_loss), rel=1e-5)
     assert np.abs(after["table"] - before["table"]).max() > 1e-3
