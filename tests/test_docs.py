@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import jplcont
 from jplcont import read_playlists
 from jplcont.flags import parse
 from jplcont.launch import main
@@ -31,7 +32,7 @@ def commands(page):
 def test_commands_have_real_flags_and_links_lead_somewhere(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     for arguments in commands(page):
-        assert parse([re.sub(r"\$\w+", "1", word) for word in arguments]).command == arguments[0]
+        assert parse([re.sub(r"=[A-Z]$", "=1", word) for word in arguments]).command == arguments[0]
     for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
         assert (page.parent / link).exists()
 
@@ -47,7 +48,9 @@ def test_the_examples_run(trained, music, corpus, tmp_path, monkeypatch):
     rows = (f"{number},{track}\n" for number, one in enumerate(lists) for track in one)
     Path("mixes.csv").write_text("playlist,track_id\n" + "".join(rows))
 
-    ran, names = 0, {}
+    Path("u.data").write_text("7\t1\t5\t100\n7\t2\t3\t200\n")
+
+    ran, names = 0, {"jplcont": jplcont}
     for page in (page for page in PAGES if page.name not in NEED_OTHER_DATA):
         for arguments in commands(page):
             brief = [*SMALL_FLAGS, "--train.steps=20"] * (arguments[0] in ("run", "train"))

@@ -15,7 +15,7 @@ from jplcont.models.placement import FIRST_WEIGHTS, Placement
 from jplcont.models.table import unit
 
 PREDICTED, CLIPS = "predicted.npy", "clips.npz"
-_ANCHORS, _STAND_INS, _RIVALS, _QUERIES = 32_768, 10_000, 32_768, 16_384
+_ANCHORS, _STAND_INS, _RIVALS = 32_768, 10_000, 32_768
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ def calibrated(
     rows, others = predicted.rows[clips], groups[:played].copy()
     others[rows] = -1
 
-    queries = split.validation(_QUERIES, config.seed)
+    queries = split.validation(4 * config.eval.validation_queries, config.seed)
     theirs = queries.take(np.flatnonzero(np.isin(queries.targets, rows)))
     if len(theirs.targets):
         terms = placement.terms(predicted.vectors[clips], groups[rows], table, others)

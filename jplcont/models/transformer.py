@@ -114,7 +114,7 @@ class PreNormBlock(nn.Module):
     def __call__(self, x: Array, allowed: Array, slots: Array | None, seed: Array | None) -> Array:
         config, index = self.config, jnp.arange(x.shape[1])
         by_gap = self.param("by_gap", _recent_first, (config.heads, 2 * config.length - 1))
-        leaning = _LEANING_GAIN * by_gap[:, index[:, None] - index + config.length - 1]
+        leaning = _LEANING_GAIN * jnp.take(by_gap, index[:, None] - index + config.length - 1, 1)
         leaning = leaning.swapaxes(0, 1)[index[None] if slots is None else slots]
         leaning = leaning.reshape(len(leaning), -1, len(index))
 

@@ -40,7 +40,7 @@ class Schedule:
         return progress.stale_validations >= (self.patience or math.inf)
 
     def last_step(self, progress: Progress) -> int:
-        """A fit that runs out of patience goes back to its best state, and cools down from there."""
+        """A fit that runs out of patience cools down from its best state."""
         return min(self.steps, progress.cooling[1]) if self.stalled(progress) else self.steps
 
     def pace(self, progress: Progress, share_of_time: float) -> np.float32:

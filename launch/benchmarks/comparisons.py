@@ -130,10 +130,16 @@ def recommend(bench: Bench) -> Iterator[Comparison]:
     yield Comparison(f"Top 100 for one playlist of {data.name}", "ms", systems, "latency_ms")
 
 
-def mpd_size(bench: Bench) -> Iterator[Comparison]:
-    from launch.benchmarks.mpd_size import measure
+def mpd_slices(bench: Bench) -> Iterator[Comparison]:
+    from launch.benchmarks.mpd_size import reading
 
-    yield Comparison("Generated data of MPD's size", "s", measure(bench.scratch), "seconds", False)
+    yield Comparison("Generated JSON of MPD's size", "s", reading(bench.scratch), "seconds")
+
+
+def mpd_size(bench: Bench) -> Iterator[Comparison]:
+    from launch.benchmarks.mpd_size import training
+
+    yield Comparison("Generated data of MPD's size", "s", training(bench.scratch), "seconds", False)
 
 
 def interfaces(bench: Bench) -> Iterator[Comparison]:
@@ -204,6 +210,6 @@ def accelerator(bench: Bench) -> Iterator[Comparison]:
 
 ON_A_CPU: list[Benchmark] = [
     sequence, table_size, skip_gram, cnn, log_mel, mpd_json, recommend, time_to_quality, metrics,
-    interfaces, mpd_size,
+    interfaces, mpd_slices, mpd_size,
 ]  # fmt: skip
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in [*ON_A_CPU, accelerator]}

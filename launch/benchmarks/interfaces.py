@@ -33,16 +33,17 @@ def demo_inputs(folder: Path) -> dict[str, Path]:
     return {flag: folder / name for flag, name in names.items()}
 
 
-def generated_inputs(folder: Path, playlists: int, tracks: int) -> dict[str, Path]:
-    """With ten tracks an artist, and features for half of the tracks."""
+def generated_inputs(folder: Path, playlists: int, tracks: int, every: int = 2) -> dict[str, Path]:
+    """With ten tracks an artist, and features for one track in `every`."""
     names = {"playlists": "playlists.txt", "tracks": "tracks.csv", "features": "features.npz"}
     paths = {flag: folder / name for flag, name in names.items()}
     folder.mkdir(exist_ok=True)
-    lines = (" ".join(map(str, one)) + "\n" for one in mpd_shaped(playlists, tracks).to_lists())
+    lists = mpd_shaped(playlists, tracks)
+    lines = (" ".join(map(str, lists[number].tolist())) + "\n" for number in range(playlists))
     paths["playlists"].write_text("".join(lines))
     rows = (f"{track},Title {track},Artist {track // 10}\n" for track in range(tracks))
     paths["tracks"].write_text("track_id,title,artist\n" + "".join(rows))
-    ids = np.arange(0, tracks, 2).astype(str)
+    ids = np.arange(0, tracks, every).astype(str)
     np.savez(
         paths["features"],
         track_ids=ids,

@@ -1,33 +1,32 @@
-"""The commands themselves, on generated MPD slices: wall time and the peak memory of each."""
+"""The commands themselves, on generated data of MPD's size: wall time and the peak memory of each."""
 
-import shutil
+from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
-from jplcont import read_playlists
 from jplcont.data.synthetic import MPD_PLAYLISTS, MPD_TRACKS, mpd_shaped
+from launch.benchmarks.interfaces import generated_inputs
 from launch.benchmarks.mpd_reading import write_mpd
 from launch.benchmarks.processes import timed
 from launch.benchmarks.stopwatch import Result
 
 
-def measure(scratch: Path) -> dict[str, Result]:
-    """It needs 50 GB of disk. Under `cut`, and with features, every baseline takes part."""
-    folder = scratch / "mpd"
+def reading(folder: Path) -> dict[str, Result]:
     write_mpd(folder / "slices", mpd_shaped(MPD_PLAYLISTS, MPD_TRACKS), full_fields=False)
-    seeds, features = folder / "slices" / "mpd.slice.0-999.json", folder / "features.npz"
-    ids = read_playlists(seeds).catalog.ids
-    np.savez(features, track_ids=ids, features=np.random.default_rng(0).random((len(ids), 16)))
-    inputs = [f"--playlists={folder / 'slices'}", f"--features={features}"]
-    brief = ["--split.protocol=cut", "--train.max_minutes=0.3", "--cnn.epochs=1"]
+    return {"prepare": timed(folder, ["prepare", f"--playlists={folder / 'slices'}"])}
+
+
+def training(folder: Path) -> dict[str, Result]:
+    """It needs 45 GB of disk. Under `cut`, and with features, every baseline takes part."""
+    inputs = generated_inputs(folder, MPD_PLAYLISTS, MPD_TRACKS, every=20)
+    with inputs["playlists"].open() as lines:
+        (folder / "seeds.txt").write_text("".join(islice(lines, 1000)))
+    flags = [f"--{flag}={path}" for flag, path in inputs.items()]
+    flags += ["--split.protocol=cut", "--eval.validation_queries=128", "--rerank.queries=512"]
     stages = {
-        "prepare": ["prepare", *inputs],
-        "word2vec and cnn, briefly": ["cnn", *brief],
-        "train, 200 steps": ["train", "--train.steps=200", "--rerank.queries=1000"],
-        "evaluate every system on 1,000 playlists": ["evaluate", "--eval.queries=1000"],
-        "recommend, the top 500 for 1,000 playlists": ["recommend", str(seeds), "--k=500"],
+        "prepare": ["prepare", *flags],
+        "word2vec and cnn, briefly": ["cnn", "--train.max_minutes=0.3"],
+        "train, 20 steps": ["train", "--train.steps=20"],
+        "evaluate, 1,000 playlists": ["evaluate", "--eval.queries=1000"],
+        "recommend, top 500 for 1,000": ["recommend", str(folder / "seeds.txt"), "--k=500"],
     }
-    results = {name: timed(folder, arguments) for name, arguments in stages.items()}
-    shutil.rmtree(folder)
-    return results
+    return {name: timed(folder, arguments) for name, arguments in stages.items()}

@@ -10,6 +10,7 @@ from jplcont.data.ragged import Ragged
 from jplcont.data.splits import split_playlists
 from jplcont.eval.ranking import target_ranks, top_rows
 from jplcont.models.transformer import Transformer
+from jplcont.train import losses
 from jplcont.train.sequence_task import Start, sequence_task, track_vectors
 from jplcont.train.track_parts import TrackParts
 from tests.support import assert_trees_close, mesh_of, random_split, small_config, stepped
@@ -125,7 +126,8 @@ def largest_array(compiled):
 
 
 @pytest.mark.parametrize("loss", ["sampled", "exact"])
-def test_no_device_ever_holds_more_than_its_share_of_the_table(loss):
+def test_no_device_ever_holds_more_than_its_share_of_the_table(loss, monkeypatch):
+    monkeypatch.setattr(losses, "_MOST_TERMS_KEPT", 0)  # as with a large table
     rows, mesh = 1 << 17, mesh_of(4)
     playlists = Ragged.from_lists([[*range(rows), 0, 0]])
     task = sequence_task(small_config(train__loss=loss), split_playlists(playlists, rows), mesh)
@@ -146,9 +148,9 @@ def test_no_device_ever_holds_more_than_its_share_of_the_table(loss):
     [(1, "sasrec", "sampled"), (4, "bert4rec", "sampled"), (4, "sasrec", "exact")],
 )
 def test_bfloat16_follows_float32(devices, kind, loss):
-    def losses(precision):
+    def losses_in(precision):
         config = small_config(model__kind=kind, train__loss=loss, train__precision=precision)
         return stepped(sequence_task(config, random_split(), mesh_of(devices)), 10)[1]
 
-    rounded, exact = losses("bfloat16"), losses("float32")
+    rounded, exact = losses_in("bfloat16"), losses_in("float32")
     assert rounded != exact and rounded == pytest.approx(exact, rel=0.01)
