@@ -12,11 +12,7 @@ from jplcont.flags import LISTING, Request
 
 def deliver(result: dict[str, Any], request: Request) -> None:
     form, out = request.options.format, request.options.out if request.command in LISTING else None
-    texts = (
-        [json.dumps(result) + "\n" if form == "json" else display.as_text(result) + "\n"]
-        if form in ("json", "table")
-        else _exported(result, form)
-    )
+    texts = _texts(result, form)
     if form in ("csv", "m3u") and (notes := display.notes(result)):
         print(notes, file=sys.stderr)  # these forms have no place for them
     if out is None:
@@ -38,7 +34,10 @@ def deliver(result: dict[str, Any], request: Request) -> None:
         print(json.dumps(result), flush=True)
 
 
-def _exported(result: dict[str, Any], form: str) -> list[str]:
+def _texts(result: dict[str, Any], form: str) -> list[str]:
+    """One, or for M3U one for each playlist."""
+    if form in ("json", "table"):
+        return [(json.dumps(result) if form == "json" else display.as_text(result)) + "\n"]
     from jplcont.data.writers import as_csv, as_m3u
 
     answers = [

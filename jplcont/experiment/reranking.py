@@ -25,7 +25,7 @@ _JUDGED_EVERY, _MOST_JUDGED = 5, 3000  # these playlists only judge the ranker
 _LIST = 96  # a target and a random sample of its rivals
 _ENOUGH_LISTS = 20_000
 _SHORT_SEEDS = (1, 2, 3, 5, 10)
-_EPOCHS, _VALIDATIONS, _LEAST_STEPS = 12, 4, 40
+_EPOCHS, _VALIDATIONS, _LEAST_STEPS = 12, 4, 200
 _RETRIEVAL_SHARE = 0.7  # of the time
 _Hit = tuple[np.ndarray, int]  # the candidates' features, and which of them is the target
 
