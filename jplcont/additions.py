@@ -79,7 +79,7 @@ def extended(bundle: Bundle, additions: list[Addition]) -> Bundle:
 
     rows, played = np.empty_like(content), bundle.played
     groups, table = replace(bundle, catalog=catalog).groups, bundle.table
-    offsets = bundle.placement.place(
+    offsets, _ = bundle.placement.place(
         content, groups[len(table) :], table[:played], groups[:played], rows
     )
     return replace(bundle, catalog=catalog, added=rows, offsets=np.append(bundle.offsets, offsets))

@@ -50,7 +50,7 @@ def test_other_test_targets_leave_the_scored_fit_unchanged(corpus, tmp_path, pro
         launch("train", tmp_path / name, *flags, f"--playlists={path}")
         found.append(artefacts(tmp_path / name, protocol))
     assert found[0].keys() == found[1].keys()
-    fitted = {("scored", "params.npz", key) for key in ("ranker/out", "placement/offset")}
+    fitted = {("scored", "params.npz", key) for key in ("ranker/out", "placement/offsets")}
     assert (
         fitted | {("scored", name, "") for name in ("table.npy", "catalog.parquet")}
         < found[0].keys()

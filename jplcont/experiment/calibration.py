@@ -4,8 +4,6 @@ The tracks that validate the encoder were drawn at random beforehand and it has 
 so they stand in for unplayed tracks, with their own rows put aside.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import scipy.optimize
 import scipy.special
@@ -15,7 +13,7 @@ from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries
 from jplcont.eval.metrics import ndcg
 from jplcont.eval.scorers import DotScorer
-from jplcont.models.placement import FIRST_WEIGHTS, Placement, with_ones
+from jplcont.models.placement import FIRST_WEIGHTS, with_ones
 from jplcont.models.table import table_from
 
 WARM_LOSS = 0.015  # the share of played tracks' NDCG@10 that unplayed ones may cost
@@ -56,16 +54,12 @@ def fitted_weights(
     return found.x.astype(np.float32)
 
 
-def with_offset(
-    placement: Placement,
-    warm: DotScorer,
-    queries: Queries,
-    cold: tuple[np.ndarray, np.ndarray],
-    mesh: Mesh,
-) -> Placement:
+def fair_offset(
+    warm: DotScorer, queries: Queries, cold: tuple[np.ndarray, ...], share: float, mesh: Mesh
+) -> float:
     """The highest offset at which the `cold` rows and offsets are no burden on the top ten.
 
-    They may cost WARM_LOSS, and take no more of its places than their share of the catalogue.
+    They may cost this `share` of WARM_LOSS, and fill no more of it than of the catalogue.
     """
     lists, scores, vectors = warm.search(queries.histories, 10)
     table, count = table_from(cold[0], mesh), len(cold[0])
@@ -83,5 +77,7 @@ def with_offset(
     leads = scores[hits, places, None] - theirs[hits]
     ranks, order = places[:, None] + 1 + np.arange(leads.shape[1]), np.argsort(leads, None)
     losses = np.cumsum((ndcg(ranks, 10) - ndcg(ranks + 1, 10)).flat[order])
-    limits += leads.flat[order[losses > WARM_LOSS * ndcg(places + 1, 10).sum()][:1]].tolist()
-    return replace(placement, offset=float(min(limits, default=0)) - 1e-4)
+    limits += leads.flat[
+        order[losses > share * WARM_LOSS * ndcg(places + 1, 10).sum()][:1]
+    ].tolist()
+    return float(min(limits, default=0)) - 1e-4

@@ -177,7 +177,7 @@ def _placed(bundle: Bundle, tracks: np.ndarray, first: int, predicted: Predicted
     clips = predicted.clips(tracks[first:])
     for span in row_blocks(len(clips)):
         content, out = predicted.vectors[clips[span]], table[first:][span]
-        offsets[first:][span] = bundle.placement.place(
+        offsets[first:][span], _ = bundle.placement.place(
             content, groups[first:][span], table[:played], groups[:played], out
         )
     return replace(bundle, offsets=offsets)

@@ -10,8 +10,8 @@ from jax.sharding import Mesh
 
 from jplcont.bundle import Bundle
 from jplcont.data.splits import Side, Split
-from jplcont.experiment.calibration import fitted_weights, ridge_mapping, with_offset
-from jplcont.models.placement import FIRST_WEIGHTS, Placement
+from jplcont.experiment.calibration import fair_offset, fitted_weights, ridge_mapping
+from jplcont.models.placement import FIRST_WEIGHTS, LONE_WEIGHTS, Placement
 from jplcont.models.table import unit
 
 PREDICTED, CLIPS = "predicted.npy", "clips.npz"
@@ -78,7 +78,9 @@ def calibrated(
     clips = predicted.by_row(played, Side.TRAIN)[:_ANCHORS]
     content, rows = predicted.vectors[clips], predicted.rows[clips]
     mapping = ridge_mapping(content, table[rows]) if mapping is None else mapping
-    placement = Placement(mapping, content, table[rows], split.counts()[rows], FIRST_WEIGHTS)
+    placement = Placement(
+        mapping, content, table[rows], split.counts()[rows], FIRST_WEIGHTS, np.zeros(2)
+    )
 
     clips = predicted.by_row(played, Side.VALIDATION)
     clips = clips[np.sort(rng.permutation(len(clips))[:_STAND_INS])]
@@ -88,18 +90,26 @@ def calibrated(
     queries = split.validation(4 * config.eval.validation_queries, config.seed)
     theirs = queries.take(np.flatnonzero(np.isin(queries.targets, rows)))
     if len(theirs.targets):
-        terms = placement.terms(predicted.vectors[clips], groups[rows], table, others)
-        vectors, targets = warm.search(theirs.histories, 1)[2], rows.searchsorted(theirs.targets)
-        placement = replace(placement, weights=fitted_weights(*terms, vectors, targets))
+        content, targets = predicted.vectors[clips], rows.searchsorted(theirs.targets)
+        vectors = warm.search(theirs.histories, 1)[2]
+        lone, grouped = (
+            fitted_weights(*placement.terms(content, known, table, others), vectors, targets)
+            for known in (np.full_like(groups[rows], -1), groups[rows])
+        )
+        weights = np.append(lone[:LONE_WEIGHTS], grouped[LONE_WEIGHTS:])
+        placement = replace(placement, weights=weights)
 
     # With few unplayed tracks, the stand-ins keep room for those that will be added.
     real = rng.permutation(len(unplayed))[:_RIVALS]
     spare = rng.permutation(len(clips))[len(real) :]
     content = predicted.vectors[np.append(unplayed[real], clips[spare])]
-    cold = np.empty_like(content)
-    offsets = placement.place(
-        content, groups[np.append(played + real, rows[spare])], table, others, cold
-    )
-    placement = with_offset(placement, warm, queries, (cold, offsets), mesh)
+    rivals, offsets = groups[np.append(played + real, rows[spare])], np.zeros(2)
+    # Each kind has its own offset, or a track known by its sound alone would never be listed.
+    for kind, known in enumerate((np.full_like(rivals, -1), rivals)):
+        cold = np.empty_like(content)
+        own, has_group = placement.place(content, known, table, others, cold)
+        if (chosen := has_group == bool(kind)).any():
+            some = cold[chosen], own[chosen]
+            offsets[kind:] = fair_offset(warm, queries, some, float(chosen.mean()), mesh)
     left_out = np.log(max(len(unplayed) / _RIVALS, 1))  # more rivals than were tried
-    return replace(placement, offset=placement.offset - float(left_out))
+    return replace(placement, offsets=offsets - left_out)

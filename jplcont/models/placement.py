@@ -10,6 +10,7 @@ from jplcont.models.table import unit
 # Of the mapped content and of the neighbours, first with no group known and then with one; of the
 # artist's mean and the album's; and last the offsets for having each of those means.
 FIRST_WEIGHTS = np.array([0.5, 0.5, 0.25, 0.25, 0.5, 0, 0, 0], np.float32)
+LONE_WEIGHTS = 2
 _NEIGHBOURS, _SHARPNESS, _BLOCK = 30, 10.0, 512
 
 
@@ -26,7 +27,7 @@ class Placement:
     anchor_rows: np.ndarray
     anchor_plays: np.ndarray
     weights: np.ndarray  # as FIRST_WEIGHTS
-    offset: float = 0.0  # of every unplayed track's score
+    offsets: np.ndarray  # of the scores of tracks with no group known, and of the others
 
     def _of_neighbours(self, content: np.ndarray) -> np.ndarray:
         centre, rows = self.anchor_content.mean(0), np.empty_like(content)
@@ -60,8 +61,10 @@ class Placement:
         table: np.ndarray,
         played_groups: np.ndarray,
         out: np.ndarray,
-    ) -> np.ndarray:
-        """Write each track's row into `out`, and give the offsets of their scores."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Write each track's row into `out`. Gives offsets, and which tracks have a group."""
         vectors, flags = self.terms(content, groups, table, played_groups)
         out[:] = np.tensordot(self.weights[: len(vectors)], vectors, 1)
-        return (self.offset + self.weights[len(vectors) :] @ flags).astype(np.float32)
+        grouped = flags[0] | flags[1]
+        offsets = self.offsets[grouped.astype(int)] + self.weights[len(vectors) :] @ flags
+        return offsets.astype(np.float32), grouped

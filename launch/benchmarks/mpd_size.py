@@ -1,4 +1,4 @@
-"""The commands themselves, on generated data of MPD's size: wall time and the peak memory of each."""
+"""The commands themselves, on generated data of MPD's size."""
 
 from itertools import islice
 from pathlib import Path
