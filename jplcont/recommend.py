@@ -146,11 +146,12 @@ class Recommender:
             return answerer.answers(known.take(numbers), titles[start : start + _PART], wishes)
 
         starts = range(0, len(seeds), _PART)
-        if len(starts) > 1:  # scoring, sorting and describing each use one core, so parts overlap
+        # Scoring, sorting and describing overlap on threads, but reranking holds the GIL.
+        if len(starts) > 1 and self._bundle.source == SEQUENCE:
             with ThreadPoolExecutor(_THREADS) as pool:
                 answers = [*part(0), *chain.from_iterable(pool.map(part, starts[1:]))]
         else:
-            answers = part(0)
+            answers = list(chain.from_iterable(map(part, starts)))
         for number in np.flatnonzero(known.lengths < found.lengths).tolist():
             answers[number].unknown = [seeds[number][i] for i in np.flatnonzero(found[number] < 0)]
         _warn(list(chain.from_iterable(one.unknown for one in answers)), "seed")

@@ -62,7 +62,7 @@ class Placement:
         played_groups: np.ndarray,
         out: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Write each track's row into `out`. Gives offsets, and which tracks have a group."""
+        """Write each track's row into `out`. Gives offsets, and which have a group."""
         vectors, flags = self.terms(content, groups, table, played_groups)
         out[:] = np.tensordot(self.weights[: len(vectors)], vectors, 1)
         grouped = flags[0] | flags[1]

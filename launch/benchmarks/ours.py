@@ -25,7 +25,7 @@ import jax
 import jax.extend
 import numpy as np
 
-from jplcont.config import Config
+from jplcont.config import PLAIN, Config
 from jplcont.data.batches import Batch, prefetched
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries, Split
@@ -109,7 +109,7 @@ def quality(split: str, goal: float, seconds: float) -> Result:
     """The clock covers setting up and compiling, and stops during evaluation."""
     began, mesh = time.perf_counter(), device_mesh()
     data = Split.load(Path(split))
-    config = _config({}, len(data.train.values))
+    config = _config(PLAIN, len(data.train.values))
     task = sequence_task(config, data, mesh)
     state, spent = task.first_state(), time.perf_counter() - began
     stride, step, score = max(round(task.batches.steps_per_epoch / 2), 1), 0, 0.0
