@@ -37,7 +37,7 @@ def main(corpus: Path, out: Path, flags: list[str]) -> None:
     model = Recommender.load(out / "w")
     model.add_tracks(new)
 
-    homes = [Counter(map(soundtrack.get, one)).most_common(1)[0][0] for one in lists]
+    homes = [Counter(map(soundtrack.__getitem__, one)).most_common(1)[0][0] for one in lists]
     own = np.equal.outer(homes, [soundtrack[one] for one in new])  # [playlists, new clips]
     print(
         f"{len(new)} clips added; by chance {own.mean():.1%} of listings are in their soundtrack."
