@@ -2,11 +2,15 @@
 
 import numpy as np
 
-from jplcont.eval.metrics import summarise
+from jplcont.eval.metrics import per_query
 from jplcont.report.contents import Contents, TrackMap
 
 AWKWARD = r"=<script>x</script> $\bad$ | *a* _b_ [c](d) & 5% #1 {~^"
 ARTISTS = ["宇多田ヒカル", "فيروز", "A$AP & Ty Dolla $ign", "<script>x</script>", "a\x00\ud800b"]
+
+
+def summarise(ranks):
+    return {name: float(values.mean()) for name, values in per_query(ranks).items()}
 
 
 def contents(**given):
