@@ -8,12 +8,15 @@ import pytest
 
 from jplcont import InputError, Recommender
 from jplcont.data.store import SpectrogramStore
-from tests.support import ids, launch, stage_folders
+from tests.support import MODEL_ALONE, ids, launch, stage_folders
+
+
+STORED = Path(__file__).parent / "stored"
 
 
 @pytest.fixture
 def old(tmp_path):
-    return shutil.copytree(Path(__file__).parent / "stored" / "version_1", tmp_path / "old")
+    return shutil.copytree(STORED / "version_1", tmp_path / "old")
 
 
 def test_version_1_gives_the_answers_and_scores_that_it_gave(old):
@@ -31,6 +34,22 @@ def test_version_1_continues_from_its_checkpoint(old, capsys):
     del manifest["settings"]["overrides"]["audio"]  # four clips are too few to train on
     (old / "workdir.json").write_text(json.dumps(manifest))
     assert launch("train", old, "--train.steps=22")["steps"] == 22
+    assert "resuming from step 20" in capsys.readouterr().err
+
+
+def test_version_2_gives_the_answers_and_scores_that_it_gave_and_continues(tmp_path, capsys):
+    old = shutil.copytree(STORED / "version_2", tmp_path / "old")
+    model = Recommender.load(old)
+    answer = model.recommend(["track0001", "track0002"], 4)
+    assert ids(answer) == ["track0053", "track0016", "track0040", "track0008"]
+    assert answer[0].score == pytest.approx(2.24918, abs=1e-4)
+    assert ids(model.similar("new", 2)) == ["track0027", "track0004"]  # an added track
+    assert model.recommend(["new"], 1)[0].score == pytest.approx(-13.8529, abs=1e-3)
+
+    before = json.loads((old / "results.json").read_text())["systems"]
+    after = launch("evaluate", old, "--eval.queries=150")["systems"]  # all of them, but anew
+    assert after == {name: pytest.approx(metrics) for name, metrics in before.items()}
+    assert launch("train", old, "--train.steps=22", *MODEL_ALONE)["steps"] == 22
     assert "resuming from step 20" in capsys.readouterr().err
 
 
