@@ -14,6 +14,7 @@ from jplcont.config import PLAIN, Config, flattened, overridden
 from jplcont.data.catalog import Catalog
 from jplcont.data.groups import group_numbers
 from jplcont.data.ragged import Ragged
+from jplcont.data.stored import load_array, load_arrays, reporting_damage
 from jplcont.errors import InputError
 from jplcont.eval.candidates import Retriever
 from jplcont.eval.features import SEQUENCE
@@ -36,8 +37,7 @@ def save_params(path: Path, params: Any) -> None:
 
 
 def load_params(path: Path) -> Any:
-    with np.load(path) as arrays:
-        return unflatten_dict(dict(arrays), sep="/")
+    return unflatten_dict(load_arrays(path), sep="/")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class Bundle:
 
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         stored = len(self.table)
-        vectors = np.asarray(self.table).take(rows, 0, mode="clip")
+        vectors = self.table.take(rows, 0, mode="clip")
         if self.added is not None:
             vectors[rows >= stored] = self.added[rows[rows >= stored] - stored]
         return vectors
@@ -119,11 +119,11 @@ class Bundle:
         return cls(
             config=config,
             params={"params": params["params"]},
-            table=np.load(folder / TABLE, mmap_mode="r"),
+            table=load_array(folder / TABLE),
             catalog=Catalog.load(folder / "catalog.parquet"),
-            counts=np.load(folder / "counts.npy"),
+            counts=load_array(folder / "counts.npy"),
             playlists=Ragged.load(playlists) if description["version"] > 1 else None,
-            inputs=np.load(inputs, mmap_mode="r") if inputs.exists() else None,
+            inputs=load_array(inputs) if inputs.exists() else None,
             offsets=params.get("offsets"),
             placement=placement and Placement(**placement),
             ranker=params.get("ranker", {}),
@@ -132,7 +132,8 @@ class Bundle:
 
 
 def read_description(folder: Path) -> tuple[Config, dict[str, Any]]:
-    description = json.loads((folder / DESCRIPTION).read_bytes())
-    if description["version"] > VERSION:
-        raise InputError(f"{folder} was written by a newer jplcont; upgrade to open it")
-    return overridden(Config(), PLAIN | description["config"]), description
+    with reporting_damage(folder):
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+        if description["version"] > VERSION:
+            raise InputError(f"{folder} was written by a newer jplcont; upgrade to open it")
+        return overridden(Config(), PLAIN | description["config"]), description

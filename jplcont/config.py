@@ -106,6 +106,11 @@ class TableConfig:
         AUTO, "Share of tracks known by content alone in a step; 0 leaves content out.", 0, 0.9
     )
 
+    @property
+    def swapped(self) -> bool:
+        """Whether the CNN's predictions take the place of its test tracks' first rows."""
+        return self.init in ("cnn", "dilated_cnn")
+
 
 @dataclass(frozen=True)
 class TrainConfig:

@@ -17,6 +17,7 @@ from jplcont.data.checksum import checksum
 from jplcont.data.content import scaled
 from jplcont.data.extraction import codes_or_problem
 from jplcont.data.store import BANDS, CLIP_FRAMES
+from jplcont.data.stored import reporting_damage
 from jplcont.data.workers import in_workers
 from jplcont.errors import InputError
 from jplcont.train.content_task import content_encoder, predictions
@@ -64,7 +65,7 @@ class Encoder:
     @cached_property
     def identity(self) -> str:
         """Of one layer's weights, which differ after any training and are quick to read."""
-        with np.load(self.path) as arrays:
+        with reporting_damage(self.path.parent), np.load(self.path) as arrays:
             return checksum(arrays["params/Dense_2/kernel"])
 
     @property

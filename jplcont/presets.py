@@ -72,7 +72,7 @@ def sized(config: Config, entries: int, hardware: Hardware) -> Config:
         return -(-rows // hardware.devices) * hardware.devices
 
     # A table that is frozen, or that starts from the CNN's rows, is the paper's and stays plain.
-    swapped = config.table.init in ("cnn", "dilated_cnn")
+    swapped = config.table.swapped
     composed = not (swapped or config.table.frozen or config.train.loss == "exact")
     full_rows = roomy or large or (published and not small)
     scale = (16 if large else 4) if roomy else 1

@@ -152,6 +152,12 @@ class Workdir:
         folder = self.path / "stages" / Path(entry["folder"]).name if entry else None
         return folder if folder and folder.is_dir() else None
 
+    def source(self, stage: Stage, key: str) -> Stage | None:
+        """The stage whose identity another's summary has under `key`, if it is still there."""
+        identity = stage.summary.get(key) or ""
+        source = self.finished(identity.rpartition("-")[0])
+        return source if source and source.identity == identity else None
+
     def model(self, slot: str = MODEL) -> Stage:
         stage = self.finished(slot)
         if stage is None:

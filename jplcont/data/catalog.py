@@ -88,6 +88,10 @@ class Catalog:
     def take(self, indices: np.ndarray | Sequence[int]) -> Self:
         return type(self)(self.frame[np.asarray(indices, np.int64)])
 
+    def sorted_by_id(self, indices: np.ndarray) -> np.ndarray:
+        """An order that, unlike the catalogue's own, does not depend on held-out positions."""
+        return indices[self.frame["track_id"].gather(indices).arg_sort().to_numpy()]
+
     def merged(self, other: Self) -> Self:
         """With `other`'s details where it has any, and its new tracks at the end."""
         places = self.indices(other.ids)

@@ -8,6 +8,7 @@ import numpy as np
 
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import SHORTEST_QUERY, Split, cut_lengths, sample, split_playlists
+from jplcont.data.stored import load_array
 from jplcont.errors import InputError
 
 _CHALLENGE_SHARE, _CHALLENGE_MOST = 0.1, 10_000
@@ -24,7 +25,7 @@ class Apart:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(Ragged.load(folder / "apart"), np.load(folder / "apart.npy"))
+        return cls(Ragged.load(folder / "apart"), load_array(folder / "apart.npy"))
 
 
 def split_cold(playlists: Ragged, tracks: int, cold: np.ndarray) -> tuple[Split, Apart]:

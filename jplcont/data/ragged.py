@@ -8,6 +8,8 @@ from typing import Self
 
 import numpy as np
 
+from jplcont.data.stored import load_array
+
 
 def runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """
@@ -46,8 +48,7 @@ class Ragged:
 
     @classmethod
     def load(cls, stem: Path) -> Self:
-        values = np.load(f"{stem}.values.npy", mmap_mode="r")
-        return cls(np.asarray(values), np.load(f"{stem}.offsets.npy"))
+        return cls(*(load_array(Path(f"{stem}.{part}.npy")) for part in ("values", "offsets")))
 
     def save(self, stem: Path) -> None:
         np.save(f"{stem}.values.npy", self.values)

@@ -11,6 +11,7 @@ import numpy as np
 
 from jplcont.config import SplitConfig
 from jplcont.data.ragged import Ragged
+from jplcont.data.stored import load_arrays
 from jplcont.errors import InputError
 
 SHORTEST_QUERY = 3  # one track to train on, one to validate and one to test
@@ -96,8 +97,7 @@ class Split:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        with np.load(folder / "split.npz") as arrays:
-            return cls(train=Ragged.load(folder / "train"), **{n: arrays[n] for n in _ARRAYS})
+        return cls(train=Ragged.load(folder / "train"), **load_arrays(folder / "split.npz"))
 
 
 def rows_of(vocabulary: np.ndarray, tracks: int) -> np.ndarray:

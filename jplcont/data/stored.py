@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all, and reporting a stored file that is damaged."""
+"""Writing a file whole or not at all, and loading stored files that may be damaged."""
 
 import errno
 import os
@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+import numpy as np
 
 from jplcont.errors import InputError, first_line, is_out_of_memory
 
@@ -56,3 +58,14 @@ def reporting_damage(folder: Path) -> Iterator[None]:
             f"{folder} is damaged ({first_line(error)}); delete that folder, and the command "
             "that made it makes it again"
         ) from error
+
+
+def load_array(path: Path) -> np.ndarray:
+    """Memory-mapped and read-only."""
+    with reporting_damage(path.parent):
+        return np.asarray(np.load(path, mmap_mode="r"))
+
+
+def load_arrays(path: Path) -> dict[str, np.ndarray]:
+    with reporting_damage(path.parent), np.load(path) as arrays:
+        return dict(arrays)

@@ -108,13 +108,6 @@ class Evaluation:
         return {"protocol": self._config.split.protocol} | scores
 
 
-def used_by(model: Stage, kind: str, workdir: Workdir) -> Stage | None:
-    """The "word2vec" or "encoder" stage that a scored fit was made with, if it is still there."""
-    identity = model.summary.get(kind) or ""
-    stage = workdir.finished(identity.rpartition("-")[0])
-    return stage if stage and stage.identity == identity else None
-
-
 def scored_fit(workdir: Workdir) -> Stage:
     model = workdir.model()
     scored = workdir.finished(SCORED) if "scored" in model.summary else model
@@ -137,7 +130,7 @@ def evaluated(workdir: Workdir, limit: int | None) -> Summary:
     config, _ = read_description(model.folder)
     evaluation = Evaluation(workdir, split, config, limit)
     own: Mapping[str, Any] = evaluation.of_model(MODEL, model)
-    used = (used_by(model, kind, workdir) for kind in ("word2vec", "encoder"))
+    used = (workdir.source(model, kind) for kind in ("word2vec", "encoder"))
     rivals = evaluation.of_baselines(MODEL, *used)
     scores = evaluation.scores({name: [one] for name, one in own.items()} | dict(rivals), [*rivals])
     system = next(iter(own))

@@ -96,7 +96,7 @@ def _scores(
     for experiment in experiments:
         for name, cell in cells.items():
             slot = experiment.slot(f"{cell.model.kind}.{cell.table.init}")
-            model = experiment.scored(_within(experiment, cell), name, slot, slot)
+            model = experiment.scored(_within(experiment, cell), name, slot, cell=True)
             outcomes[name] += evaluation.of_model(slot, model).values()
             slots.append(slot)
     encoder = first.cnn(_within(first, swapped[0])) if swapped else None

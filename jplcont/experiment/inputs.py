@@ -20,7 +20,7 @@ from jplcont.data.playlists import Playlists
 from jplcont.data.readers import read_playlists, read_tracks
 from jplcont.data.splits import SHORTEST_QUERY, content_sides
 from jplcont.data.store import SpectrogramStore
-from jplcont.data.stored import reporting_damage
+from jplcont.data.stored import load_array, reporting_damage
 from jplcont.data.vectors import read_vectors
 from jplcont.errors import InputError
 from jplcont.experiment.settings import Settings
@@ -95,9 +95,8 @@ class Inputs:
         path, width = self.config.table.vectors, self.config.model.width
         assert path
         if stored := self._workdir.finished("vectors", self._vector_recipe):
-            with reporting_damage(stored.folder):
-                places = np.load(stored.folder / "places.npy")
-                vectors = np.load(stored.folder / "vectors.npy", mmap_mode="r")
+            places = load_array(stored.folder / "places.npy")
+            vectors = load_array(stored.folder / "vectors.npy")
         else:
             ids, vectors = read_vectors(path)
             places = _places(self._as_read[0].catalog, ids, path)
@@ -138,7 +137,7 @@ class Inputs:
             raise InputError("spectrograms needs --audio=FOLDER")
         needs = {
             "cnn": command == "cnn",
-            f"--table.init={config.table.init}": config.table.init in ("cnn", "dilated_cnn"),
+            f"--table.init={config.table.init}": config.table.swapped,
             f"--split.protocol={protocol}": protocol in _PROTOCOLS_WITH_CONTENT,
         }
         for what, needed in needs.items():

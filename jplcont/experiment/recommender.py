@@ -14,7 +14,6 @@ import numpy as np
 from jplcont import cluster
 from jplcont.bundle import ENCODER, INPUT_ROWS, TABLE, TITLES, Bundle
 from jplcont.config import overridden
-from jplcont.data.groups import group_numbers, shared_groups
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Split, rows_of, unsplit
@@ -41,18 +40,11 @@ class Material:
     predicted: Predicted | None = None  # with it, tracks that have only content get rows
     encoder: Path | None = None
 
-    def shared_groups(self, split: Split) -> np.ndarray:
-        numbers = group_numbers(self.playlists.catalog.take(split.vocabulary))
-        numbers[split.counts() == 0] = -1
-        return shared_groups(numbers)
-
     def with_unplayed(self, vocabulary: np.ndarray) -> np.ndarray:
-        """In order of id: the catalogue's own order depends on held-out positions."""
         if self.predicted is None:
             return vocabulary
         rest = np.setdiff1d(self.predicted.tracks, vocabulary)
-        order = self.playlists.catalog.frame["track_id"].gather(rest).arg_sort().to_numpy()
-        return np.append(vocabulary, rest[order])
+        return np.append(vocabulary, self.playlists.catalog.sorted_by_id(rest))
 
 
 def learn_scored(
@@ -60,10 +52,11 @@ def learn_scored(
     split: Split,
     material: Material,
     pretrained: Callable[[slice], np.ndarray] | None,
+    groups: np.ndarray | None,
 ) -> Summary:
     """`pretrained` gives unit vectors for a span of rows, and zeros for rows that have none."""
     config, predicted, rows = fitting.config, material.predicted, len(split.vocabulary)
-    parts = TrackParts(material.shared_groups(split) if config.table.groups else None)
+    parts = TrackParts(groups)
     if predicted and config.table.content_dropout:
         parts = replace(parts, content=predicted.vectors, clips=predicted.clips(split.vocabulary))
     first = Start(pretrained and (lambda span: pretrained(span) * config.table.norm))
@@ -80,8 +73,7 @@ def learn_scored(
     if predicted:
         unplayed = predicted.clips(tracks[bundle.played :])
         placement = calibrated(bundle, split, predicted, mapping, unplayed, fitting.mesh)
-        swapped = config.table.init in ("cnn", "dilated_cnn")
-        pool_stays = swapped or (mapping is None and config.split.protocol != "cold")
+        pool_stays = config.table.swapped or (mapping is None and config.split.protocol != "cold")
         bundle = replace(bundle, placement=placement)
         bundle = _placed(bundle, tracks, rows if pool_stays else bundle.played, predicted)
     if config.rerank.enabled:

@@ -10,7 +10,7 @@ from jplcont.bundle import ENCODER, Bundle, load_params, read_description
 from jplcont.data.catalog import Catalog
 from jplcont.data.splits import sample
 from jplcont.experiment.content_vectors import TESTED
-from jplcont.experiment.evaluation import scored_fit, used_by
+from jplcont.experiment.evaluation import scored_fit
 from jplcont.experiment.grid import init_label
 from jplcont.experiment.stages import Experiment
 from jplcont.experiment.track_vectors import load_vectors
@@ -38,7 +38,7 @@ def write(experiment: Experiment, run: Summary | None, table: Summary | None) ->
 
     def used(kind: str) -> dict[Path, Stage]:
         """Each stage of that kind, with a model that was made from it."""
-        stages = ((used_by(model, kind, workdir), model) for model in reversed(models.values()))
+        stages = ((workdir.source(model, kind), model) for model in reversed(models.values()))
         return dict(reversed({stage.folder: model for stage, model in stages if stage}.items()))
 
     def fill(_: Path) -> Summary:

@@ -10,13 +10,14 @@ import numpy as np
 from jplcont.bundle import ENCODER, Bundle
 from jplcont.config import Config, flattened, overridden
 from jplcont.data.checksum import checksum
+from jplcont.data.groups import group_numbers, shared_groups
 from jplcont.data.protocols import split_challenge, split_cold
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Side, Split, rows_of, split_playlists
 from jplcont.errors import InputError
 from jplcont.experiment.budget import Budget
 from jplcont.experiment.content_vectors import Clips, learn_content
-from jplcont.experiment.evaluation import SCORED, used_by
+from jplcont.experiment.evaluation import SCORED
 from jplcont.experiment.fits import Fits, Plan
 from jplcont.experiment.fitting import Fitting
 from jplcont.experiment.inputs import Inputs
@@ -103,8 +104,8 @@ class Experiment:
         protocol, seed, pool = self.config.split.protocol, self.inputs.config.seed, None
         if protocol in ("cut", "paper", "cold"):
             pool = self._clips.tracks[self._clips.sides == Side.TEST]
-        if protocol == "cold" and pool is not None:  # the catalogue's order depends on the targets
-            pool = pool[playlists.catalog.frame["track_id"].gather(pool).arg_sort().to_numpy()]
+        if protocol == "cold" and pool is not None:
+            pool = playlists.catalog.sorted_by_id(pool)
 
         def fill(folder: Path) -> Summary:
             lists = playlists.tracks, len(playlists.catalog)
@@ -129,6 +130,12 @@ class Experiment:
     @cached_property
     def _rows(self) -> np.ndarray:
         return rows_of(self.split.vocabulary, len(self.inputs.playlists.catalog))
+
+    @cached_property
+    def _shared_groups(self) -> np.ndarray:
+        numbers = group_numbers(self.inputs.playlists.catalog.take(self.split.vocabulary))
+        numbers[self.split.counts() == 0] = -1
+        return shared_groups(numbers)
 
     def slot(self, name: str) -> str:
         """Each protocol and further seed has its own stages, so they can share a workdir."""
@@ -181,10 +188,10 @@ class Experiment:
             self.inputs.playlists, Predicted.load(encoder.folder), encoder.folder / ENCODER
         )
 
-    def scored(self, config: Config, name: str, slot: str, fit_slot: str) -> Stage:
+    def scored(self, config: Config, name: str, slot: str, *, cell: bool = False) -> Stage:
         """A fit that never sees a held-out position. A table's cell uses content only to start."""
-        split, swaps = self.split_stage.identity, config.table.init in ("cnn", "dilated_cnn")
-        hears = self.inputs.has_content and fit_slot == MODEL
+        split, swaps = self.split_stage.identity, config.table.swapped
+        hears = self.inputs.has_content and not cell
         encoder = self.cnn(config) if swaps or hears else None
         word2vec = self.word2vec() if encoder or config.table.init != "scratch" else None
         material, pretrained = self._material(encoder), None
@@ -200,29 +207,30 @@ class Experiment:
                 load_vectors(word2vec), material.predicted if swaps else None
             )
             sources.append(word2vec.identity)
-        if config.table.groups and (groups := material.shared_groups(self.split)).size:
+        groups = self._shared_groups if config.table.groups else None
+        if groups is not None and groups.size:
             sources.append(checksum(groups))
 
         def learn(fitting: Fitting) -> Summary:
-            summary = learn_scored(fitting, self.split, material, pretrained)
+            summary = learn_scored(fitting, self.split, material, pretrained, groups)
             used = {
                 "word2vec": word2vec and word2vec.identity,
                 "encoder": encoder and encoder.identity,
             }
             return summary | used | {"split_slot": f"{config.split.protocol}.split", "split": split}
 
-        plan = Plan("train", self.label + name, slot, config, sources, labels, fit_slot)
+        plan = Plan(
+            "train", self.label + name, slot, config, sources, labels, "" if cell else MODEL
+        )
         return self.fits.stage(plan, learn)
 
     def recommender(self) -> Stage:
         """Builds the model that answers, and gives its scored fit."""
         config = self.config
-        scored = self.scored(
-            config, config.model.kind, SCORED if config.train.served else MODEL, MODEL
-        )
+        scored = self.scored(config, config.model.kind, SCORED if config.train.served else MODEL)
 
         def learn(fitting: Fitting) -> Summary:
-            material = self._material(used_by(scored, "encoder", self.workdir))
+            material = self._material(self.workdir.source(scored, "encoder"))
             bundle, steps = Bundle.load(scored.folder), scored.summary["best_step"]
             return learn_served(fitting, bundle, steps, material) | {"scored": scored.identity}
 

@@ -24,7 +24,7 @@ Named = Iterator[tuple[str, System]]
 def model_systems(bundle: Bundle, names: Sequence[str | None], mesh: Mesh) -> Named:
     """The system that answers first, and then the sequence model if that is another."""
     config, rows = bundle.config, len(bundle.counts)
-    hears = config.table.init in ("cnn", "dilated_cnn") or config.table.content_dropout
+    hears = config.table.swapped or config.table.content_dropout
     if config.split.protocol == "cold" and not hears:
         rows = bundle.played
     sequence, by_title = bundle.sequence(rows, mesh), None

@@ -7,6 +7,7 @@ import numpy as np
 
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import rows_of
+from jplcont.data.stored import load_array
 from jplcont.experiment.fitting import Fitting
 from jplcont.models.table import read_table, row_blocks, unit
 from jplcont.train.gensim_word2vec import fit_gensim
@@ -17,7 +18,7 @@ VECTORS = "vectors.npy"
 
 
 def load_vectors(stage: Stage) -> np.ndarray:
-    return np.load(stage.folder / VECTORS, mmap_mode="r")
+    return load_array(stage.folder / VECTORS)
 
 
 def learn_vectors(fitting: Fitting, playlists: Ragged, rows: int) -> Summary:

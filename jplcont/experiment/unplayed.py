@@ -9,7 +9,8 @@ import numpy as np
 from jax.sharding import Mesh
 
 from jplcont.bundle import Bundle
-from jplcont.data.splits import Side, Split
+from jplcont.data.splits import Side, Split, rows_of
+from jplcont.data.stored import load_array, load_arrays
 from jplcont.experiment.calibration import fair_offset, fitted_weights, ridge_mapping
 from jplcont.models.placement import FIRST_WEIGHTS, LONE_WEIGHTS, Placement
 from jplcont.models.table import unit
@@ -29,14 +30,11 @@ class Predicted:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        with np.load(folder / CLIPS) as arrays:
-            return cls(np.load(folder / PREDICTED, mmap_mode="r"), **arrays)
+        return cls(load_array(folder / PREDICTED), **load_arrays(folder / CLIPS))
 
     def clips(self, tracks: np.ndarray) -> np.ndarray:
         """Where these catalogue tracks are in `vectors`, or -1."""
-        clips = np.full(max(self.tracks.max(), tracks.max(initial=0)) + 1, -1)
-        clips[self.tracks] = np.arange(len(self.tracks))
-        return clips[tracks]
+        return rows_of(self.tracks, max(self.tracks.max(), tracks.max(initial=0)) + 1)[tracks]
 
     def by_row(self, rows: int, side: Side | None = None) -> np.ndarray:
         """The clips of the first `rows`, in that order, whatever the order of the user's files."""
