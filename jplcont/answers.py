@@ -1,8 +1,9 @@
 """From seeds to described lists, for one state of a model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 
 import msgspec
 import numpy as np
@@ -11,12 +12,13 @@ from jax.sharding import Mesh
 from jplcont.bundle import Bundle
 from jplcont.data.lookup import TrackFinder
 from jplcont.data.ragged import Ragged
-from jplcont.eval.baselines import POPULARITY, ordered
+from jplcont.eval.baselines import POPULARITY
+from jplcont.eval.features import lengths
+from jplcont.eval.lists import Top, ordered
 from jplcont.eval.reasons import model_reason, ranker_reasons
 from jplcont.eval.reranker import Reranker
-from jplcont.eval.scorers import Scorer, Top
+from jplcont.eval.scorers import Scorer
 from jplcont.eval.titles import TitleScorer
-from jplcont.models.table import row_blocks, unit
 
 TITLE = "title"
 
@@ -67,19 +69,10 @@ class Answerer:
         self, seeds: Ragged, titles: Sequence[str | None], wishes: Wishes
     ) -> list[Recommendations]:
         seeded = np.flatnonzero(seeds.lengths)
-        histories, lists = seeds.take(seeded), {}
-        if len(seeded):
-            found = self._limited(
-                lambda some, k: self.scorer.top(histories.take(some), k, wishes.allowed),
-                len(seeded),
-                wishes,
-            )
-            lists = dict(zip(seeded.tolist(), found, strict=True))
+        continued = self._continued(seeds.take(seeded), wishes)
         return [
-            self._continued(seeds[number], *lists[number], wishes.explain)
-            if number in lists
-            else self._unseeded(title, wishes)
-            for number, title in enumerate(titles)
+            next(continued) if length else self._unseeded(title, wishes)
+            for length, title in zip(seeds.lengths.tolist(), titles, strict=True)
         ]
 
     def _limited(
@@ -96,26 +89,32 @@ class Answerer:
                     kept = kept[_within_limit(self.bundle.groups[rows[kept], 0], wishes.per_artist)]
                 if exhausted or len(kept) >= wishes.k:
                     lists[number] = rows[kept[: wishes.k]], scores[kept[: wishes.k]]
-            short, depth = (
-                np.setdiff1d(short, list(lists)) if len(lists) < count else short[:0],
-                8 * depth,
-            )
+            short = np.setdiff1d(short, list(lists)) if len(lists) < count else short[:0]
+            depth *= 8
         return [lists[number] for number in range(count)]
 
-    def _continued(
-        self, history: np.ndarray, rows: np.ndarray, scores: np.ndarray, explain: bool
-    ) -> Recommendations:
-        if not explain:
-            return self._described(rows, scores)
-        if isinstance(self.scorer, Reranker):
-            found, _ = next(self.scorer.retrieved(Ragged.from_lengths(history, [len(history)]), 1))
-            reasons = ranker_reasons(self.scorer, found, rows)
+    def _continued(self, histories: Ragged, wishes: Wishes) -> Iterator[Recommendations]:
+        lists = self._limited(
+            lambda some, k: self.scorer.top(histories.take(some), k, wishes.allowed),
+            len(histories),
+            wishes,
+        )
+        reasons = self._reasons(histories, lists, wishes) if wishes.explain else repeat(None)
+        yield from (self._described(*one, why) for one, why in zip(lists, reasons, strict=False))
+
+    def _reasons(self, histories: Ragged, lists: list[Top], wishes: Wishes) -> list[list[Reason]]:
+        scorer, bundle, found = self.scorer, self.bundle, []
+        if isinstance(scorer, Reranker):
+            for n, (candidates, _) in enumerate(scorer.retrieved(histories, 1, wishes.allowed)):
+                found.append(ranker_reasons(scorer, histories[n], candidates, lists[n][0]))
         else:
-            reasons = [
-                model_reason(row, history, self.bundle.vectors, self.bundle.played) for row in rows
-            ]
-        named = [Reason(source, self._details[seeds, 0].tolist()) for source, seeds in reasons]
-        return self._described(rows, scores, named)
+            for n, (rows, _) in enumerate(lists):
+                found.append(
+                    [model_reason(row, histories[n], bundle.vectors, bundle.played) for row in rows]
+                )
+        return [
+            [Reason(why, self._details[seeds, 0].tolist()) for why, seeds in one] for one in found
+        ]
 
     @cached_property
     def _counts(self) -> np.ndarray:
@@ -139,11 +138,16 @@ class Answerer:
         answer.popular = popular
         return answer
 
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        return np.concatenate([lengths(part) for part in self.bundle.tables])
+
     def nearest(self, row: int, k: int) -> Recommendations:
-        vectors = self.bundle.vectors
-        own, spans = unit(vectors(np.array([row])))[0], row_blocks(len(self.bundle.catalog))
-        cosines = np.concatenate([unit(vectors(np.arange(s.start, s.stop))) @ own for s in spans])
-        rows = ordered(np.where(np.arange(len(cosines)) == row, 0, cosines + 2.0), k)
+        own = self.bundle.vectors(np.array([row]))[0] / self._lengths[row]
+        cosines = np.concatenate([part @ own for part in self.bundle.tables]) / self._lengths
+        positive = cosines + np.float64(2)
+        positive[row] = 0
+        rows = ordered(positive, k)
         return self._described(rows, cosines[rows])
 
     @cached_property

@@ -69,6 +69,10 @@ class Bundle:
     def played(self) -> int:
         return int(np.count_nonzero(self.counts))
 
+    @property
+    def tables(self) -> list[np.ndarray]:
+        return [self.table] if self.added is None else [self.table, self.added]
+
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         stored = len(self.table)
         vectors = self.table.take(rows, 0, mode="clip")
@@ -92,8 +96,8 @@ class Bundle:
     def reranker(self, sequence: DotScorer) -> Reranker:
         assert self.playlists is not None
         plays = Plays(self.playlists, sequence.rows)
-        retriever = Retriever(plays, self.groups[: sequence.rows], self.vectors)
-        return Reranker(sequence, retriever, self.ranker, self.source)
+        retriever = Retriever(plays, self.groups[: sequence.rows])
+        return Reranker(sequence, self.vectors, retriever, self.ranker, self.source)
 
     def answering(self, sequence: DotScorer) -> DotScorer | Reranker:
         return sequence if self.source == SEQUENCE else self.reranker(sequence)

@@ -30,7 +30,7 @@ from jplcont.workdir import Workdir
 if TYPE_CHECKING:
     from jplcont.encoder import Encoder, Source
 
-_PART, _THREADS = 256, 3
+_PART, _THREADS, _RERANKED_PART = 256, 3, 16_384
 Names = Iterable[str]  # of tracks: ids, Spotify links, "artist - title" or audio paths
 
 
@@ -76,10 +76,8 @@ class Recommender:
 
     def vectors(self) -> np.ndarray:
         """The final vector of each track of the `catalog`."""
-        bundle = self._answerer.bundle
-        return (
-            bundle.table if bundle.added is None else np.concatenate([bundle.table, bundle.added])
-        )
+        table, *added = self._answerer.bundle.tables
+        return np.concatenate([table, *added]) if added else table
 
     def recommend(
         self,
@@ -141,13 +139,16 @@ class Recommender:
         )
         known = found.keep(found.values >= 0)
 
-        def part(start: int) -> list[Recommendations]:
-            numbers = np.arange(start, min(start + _PART, len(seeds)))
-            return answerer.answers(known.take(numbers), titles[start : start + _PART], wishes)
+        reranks = self._bundle.source != SEQUENCE
+        size = _RERANKED_PART if reranks else _PART
 
-        starts = range(0, len(seeds), _PART)
-        # Scoring, sorting and describing overlap on threads, but reranking holds the GIL.
-        if len(starts) > 1 and self._bundle.source == SEQUENCE:
+        def part(start: int) -> list[Recommendations]:
+            numbers = np.arange(start, min(start + size, len(seeds)))
+            return answerer.answers(known.take(numbers), titles[start : start + size], wishes)
+
+        starts = range(0, len(seeds), size)
+        # Scoring, sorting and describing overlap on threads. Reranking has its own processes.
+        if len(starts) > 1 and not reranks:
             with ThreadPoolExecutor(_THREADS) as pool:
                 answers = [*part(0), *chain.from_iterable(pool.map(part, starts[1:]))]
         else:

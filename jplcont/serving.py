@@ -23,6 +23,7 @@ from jplcont.runtime import cache_compilations
 
 Result = dict[str, Any]
 _NEAR_MATCHES_FOR = 5  # unknown tracks; each is a search of the catalogue
+_CHALLENGE_PART = 5000  # playlists, whose answers take 250 MB
 
 
 def _loaded(request: Request, *own: str) -> Recommender:
@@ -37,7 +38,13 @@ def _loaded(request: Request, *own: str) -> Recommender:
     return model
 
 
+def _check_not_overwritten(path: str, out: str | None) -> None:
+    if out and Path(out).expanduser().resolve() == Path(path).expanduser().resolve():
+        raise InputError(f"--out={out} would overwrite a file that the command reads")
+
+
 def _read(request: Request, path: str) -> Playlists:
+    _check_not_overwritten(path, request.options.out)
     columns = {name: request.overrides.get(f"columns.{name}", "") for name in vars(Columns())}
     return read_playlists(Path(path).expanduser(), columns)
 
@@ -59,8 +66,6 @@ def recommend(request: Request) -> Result:
         path = words[0]
     if path is None:
         return continued(model, [words], [request.options.title], request)
-    if request.options.out and Path(request.options.out).resolve() == Path(path).resolve():
-        raise InputError(f"--out={request.options.out} would overwrite the seed playlists")
     playlists = _read(request, path)
     titles = [request.options.title or name for name in playlists.names]
     result = continued(model, _in_model_terms(model, playlists), titles, request)
@@ -172,17 +177,14 @@ def challenge(request: Request) -> Result:
     if not path or len(request.words) > 1:
         raise InputError("challenge needs one challenge_set.json")
     model, (pids, playlists) = _loaded(request, "playlists"), read_challenge(path)
-    seeds, out = (
-        playlists.to_lists(),
-        options.out or str(Path(request.workdir or "") / "submission.csv.gz"),
-    )
-    if Path(out).resolve() == Path(path).resolve():
-        raise InputError(f"--out={out} would overwrite the challenge set")
+    seeds = playlists.to_lists()
+    out = options.out or str(Path(request.workdir or "") / "submission.csv.gz")
+    _check_not_overwritten(path, out)
     counts = {"unknown_seed_tracks": 0, "most_played": 0}
 
     def answers() -> Iterator[list[str]]:
-        for start in range(0, len(seeds), 1024):
-            span = slice(start, start + 1024)
+        for start in range(0, len(seeds), _CHALLENGE_PART):
+            span = slice(start, start + _CHALLENGE_PART)
             for answer in model.recommend_batch(
                 seeds[span], ANSWER_TRACKS, titles=playlists.names[span]
             ):

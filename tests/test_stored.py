@@ -10,7 +10,6 @@ from jplcont import InputError, Recommender
 from jplcont.data.store import SpectrogramStore
 from tests.support import MODEL_ALONE, ids, launch, stage_folders
 
-
 STORED = Path(__file__).parent / "stored"
 
 

@@ -1,6 +1,6 @@
 """Lists of integers of different lengths, held in two flat arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -16,7 +16,7 @@ def runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     >>> runs(np.array([7, 2]), np.array([2, 3])).tolist()
     [7, 8, 2, 3, 4]
     """
-    positions = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    positions = (starts + lengths - lengths.cumsum()).repeat(lengths)
     positions += np.arange(len(positions))
     return positions
 
@@ -78,6 +78,12 @@ class Ragged:
     def take(self, indices: np.ndarray) -> Self:
         starts = self.offsets[indices]
         return self.spans(starts, self.offsets[indices + 1] - starts)
+
+    def parts(self, size: int) -> Iterator[Self]:
+        """These lists, `size` at a time."""
+        for start in range(0, len(self), size):
+            edges = self.offsets[start : start + size + 1]
+            yield type(self)(self.values[edges[0] : edges[-1]], edges - edges[0])
 
     def heads(self, lengths: np.ndarray | int) -> Self:
         """The first entries of each list, up to these `lengths`."""

@@ -60,7 +60,7 @@ def _pool(workers: int) -> Generator[Executor]:
     from joblib.externals.loky import ProcessPoolExecutor
 
     pool = ProcessPoolExecutor(
-        workers, initializer=_follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD
+        workers, initializer=follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD
     )
     try:
         pool.submit(os.getpid).result()  # Workers that cannot start are no file's fault.
@@ -69,7 +69,7 @@ def _pool(workers: int) -> Generator[Executor]:
         pool.shutdown(kill_workers=True)
 
 
-def _follow_parent(parent: int) -> None:
+def follow_parent(parent: int) -> None:
     """Ends this worker when its parent is killed, and leaves Ctrl-C to the parent."""
 
     def watch() -> None:

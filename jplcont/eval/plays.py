@@ -8,16 +8,19 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse
-from numpy.lib.stride_tricks import sliding_window_view
 
 from jplcont.data.ragged import Ragged, runs
+from jplcont.eval.lists import best
+from jplcont.eval.tally import Tally, totals
 
 REACH = 10  # a rule joins two tracks up to this far apart
 NEARNESS = 1 / np.arange(1, REACH + 1)
 CONTEXT = 50  # tracks of a history that find its neighbours
 RECENCY = 0.85 ** np.arange(CONTEXT)
 _RULE_CONTEXT = 20
-_NEIGHBOUR_DECAY, _NEIGHBOURS, _NEIGHBOUR_ENTRIES = 0.93, 100, 30_000
+_KERNELS = np.array([NEARNESS[::-1], NEARNESS], np.float32)
+_NEIGHBOUR_DECAY = 0.93 ** np.arange(CONTEXT)
+_NEIGHBOURS, _NEIGHBOUR_ENTRIES = 100, 30_000
 _MOST_PLAYS = 1000  # a hit's latest plays stand for all of them
 
 
@@ -30,7 +33,6 @@ class Plays:
         places = np.arange(len(owners), dtype=np.int32) + REACH * (owners + 1)
         self.flat = np.full(len(owners) + REACH * (len(playlists) + 1), rows, np.int32)
         self.flat[places] = playlists.values
-        self.windows = sliding_window_view(self.flat, REACH)
         # Transposing is a counting sort, several times as fast as argsort.
         shape = (len(playlists), rows)
         offsets = playlists.offsets.astype(np.int32)
@@ -38,16 +40,20 @@ class Plays:
         self.places, self.owners, self.ends = by_track.data, by_track.indices, by_track.indptr[1:]
         self.counts = np.diff(by_track.indptr)
 
+    def reach(self, places: np.ndarray) -> np.ndarray:
+        """The REACH tracks from each of these places of `flat` on."""
+        # Gathering each window as one value is faster than gathering the rows of a 2-D view.
+        shape, window = (len(self.flat) - REACH + 1,), f"V{REACH * self.flat.itemsize}"
+        windows = np.ndarray(shape, window, self.flat, strides=self.flat.strides)
+        return windows[places[..., None]].view(self.flat.dtype)
 
-def best(scores: np.ndarray, count: int) -> np.ndarray:
-    """Where the `count` highest positive scores are, in no order."""
-    found = np.flatnonzero(scores > 0)
-    return found if len(found) <= count else found[np.argpartition(scores[found], -count)[-count:]]
+
+Votes = tuple[np.ndarray, np.ndarray]  # tracks, with repeats and blanks, and a weight for each
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """Each part is worked out when first asked for. Scores are over the rows and the blank."""
+    """Each part is worked out when first asked for."""
 
     plays: Plays
     history: np.ndarray
@@ -55,7 +61,7 @@ class Evidence:
     @cached_property
     def context(self) -> np.ndarray:
         """The latest track first, so that a track's place is its age."""
-        return self.history[: -CONTEXT - 1 : -1]
+        return self.history[: -CONTEXT - 1 : -1].astype(np.intp)
 
     @cached_property
     def _found(self) -> tuple[np.ndarray, np.ndarray]:
@@ -63,60 +69,57 @@ class Evidence:
         taken = np.minimum(self.plays.counts[self.context], _MOST_PLAYS)
         return taken, runs(self.plays.ends[self.context] - taken, taken)
 
-    def tally(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return np.bincount(rows.ravel(), weights.ravel(), self.plays.rows + 1)
+    @property
+    def followed(self) -> np.ndarray:
+        """How many plays of each recent track `followers` has."""
+        return self._found[0][:_RULE_CONTEXT]
 
     @cached_property
-    def followers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each play of a recent track: its age, its weight and the REACH tracks after it."""
-        taken, entries = self._found
-        taken = taken[:_RULE_CONTEXT]
-        ages = np.arange(len(taken))
-        weights = RECENCY[ages] / np.maximum(taken, 1)
-        after = self.plays.windows[self.plays.places[entries[: taken.sum()]] + 1]
-        return ages.repeat(taken), weights.repeat(taken), after
-
-    @cached_property
-    def rules(self) -> np.ndarray:
-        """Sequential rules: how often a track soon follows each recent one, weighted by 1 / gap."""
-        _, weights, after = self.followers
-        return self.tally(after, np.outer(weights, NEARNESS))
+    def followers(self) -> Votes:
+        """Sequential rules: the REACH tracks after each play of a recent one, weighing 1 / gap."""
+        taken = self.followed
+        weights = (RECENCY[: len(taken)] / np.maximum(taken, 1))[:, None] * NEARNESS
+        after = self.plays.reach(self.plays.places.take(self._found[1][: taken.sum()]) + 1)
+        return after.ravel().astype(np.intp), weights.repeat(taken, 0).ravel()
 
     @cached_property
     def neighbours(self) -> tuple[np.ndarray, np.ndarray]:
         """The playlists that share most with the context, and how much. Rare tracks tell more."""
         plays, (taken, entries) = self.plays, self._found
         rarity = np.log1p(len(plays.lengths) / np.maximum(plays.counts[self.context], 1))
-        weights = _NEIGHBOUR_DECAY ** np.arange(len(taken)) * rarity
+        weights = _NEIGHBOUR_DECAY[: len(taken)] * rarity
         shares = (weights / weights.sum()).repeat(taken)
-        overlaps = np.bincount(plays.owners[entries], shares, len(plays.lengths))
-        found = np.flatnonzero(overlaps > 0)
-        likeness = overlaps[found] / (plays.lengths[found] + 10) ** 0.25
+        owners = plays.owners.take(entries).astype(np.intp)
+        found, overlaps = totals(owners, shares, len(plays.lengths))
+        likeness = overlaps / np.sqrt(np.sqrt(plays.lengths[found] + 10))
         chosen = best(likeness, _NEIGHBOURS)
-        chosen = chosen[np.argsort(-likeness[chosen])]
+        chosen = chosen[(-likeness[chosen]).argsort()]
         lengths = plays.lengths[found[chosen]]
-        chosen = chosen[np.cumsum(lengths) - lengths < _NEIGHBOUR_ENTRIES]
+        chosen = chosen[lengths.cumsum() - lengths < _NEIGHBOUR_ENTRIES]
         return found[chosen], likeness[chosen]
 
     @cached_property
-    def neighbour_entries(self) -> tuple[np.ndarray, np.ndarray]:
+    def neighbour_entries(self) -> Votes:
         """The neighbours' tracks, each list with its blanks after it, and their list's likeness."""
         lists, likeness = self.neighbours
-        lengths = self.plays.lengths[lists] + REACH
-        return self.plays.flat[runs(self.plays.starts[lists], lengths)], likeness.repeat(lengths)
+        starts, lengths = self.plays.starts[lists], self.plays.lengths[lists] + REACH
+        tracks = self.plays.flat.take(runs(starts, lengths))
+        return np.asarray(tracks, np.intp), likeness.repeat(lengths)
 
-    @cached_property
-    def alignment(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each of those entries, how much of the context is just before it, and just after."""
-        recency, kernel = np.zeros(self.plays.rows + 1, np.float32), NEARNESS.astype(np.float32)
-        recency[self.context[::-1]] = RECENCY[: len(self.context)][::-1]
-        blanks = recency[-1:].repeat(REACH)
-        hits = np.concatenate([blanks, recency[self.neighbour_entries[0]], blanks])
-        before = np.correlate(hits[:-REACH], kernel[::-1].copy())[:-1]
-        return before, np.correlate(hits[REACH:], kernel)[1:]
-
-    @cached_property
-    def in_neighbours(self) -> np.ndarray:
+    @property
+    def in_neighbours(self) -> Votes:
         """Playlist-kNN."""
         tracks, likeness = self.neighbour_entries
-        return self.tally(tracks, likeness * likeness)
+        return tracks, likeness * likeness
+
+    def alignment(self, tally: Tally, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How much of the context is just before each neighbour entry, and just after.
+
+        `places` are those of the entries in `tally`.
+        """
+        recency = np.zeros(len(tally.keys) + 1, np.float32)
+        recency[tally.find(self.context[::-1])] = RECENCY[: len(self.context)][::-1]
+        hits = np.zeros(len(places) + 2 * REACH, np.float32)
+        hits[REACH:-REACH] = recency.take(places)
+        before = np.correlate(hits[:-REACH], _KERNELS[0])[:-1]
+        return before, np.correlate(hits[REACH:], _KERNELS[1])[1:]

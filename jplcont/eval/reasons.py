@@ -8,7 +8,8 @@ from jplcont.data.groups import KINDS
 from jplcont.eval.baselines import NEIGHBOURS, POPULARITY, RULES
 from jplcont.eval.candidates import Candidates
 from jplcont.eval.features import COLUMNS, SEED, SEQUENCE
-from jplcont.eval.plays import CONTEXT, NEARNESS, RECENCY, best
+from jplcont.eval.lists import best
+from jplcont.eval.plays import CONTEXT, REACH, RECENCY, Evidence
 from jplcont.eval.reranker import RERANKED, Reranker
 from jplcont.models.table import unit
 
@@ -28,23 +29,21 @@ def model_reason(
     )
 
 
-def ranker_reasons(reranker: Reranker, found: Candidates, rows: np.ndarray) -> list[Reason]:
-    """A source counts by how far a score falls when its features are made typical."""
-    evidence, retriever, reasons = found.evidence, reranker.retriever, []
-    context, sources = evidence.context, [name for name in COLUMNS if name != SEED]
+def ranker_reasons(
+    reranker: Reranker, history: np.ndarray, found: Candidates, rows: np.ndarray
+) -> list[Reason]:
+    retriever, reasons = reranker.retriever, []
+    evidence = Evidence(retriever.plays, history)
+    context, strongest = evidence.context, _strongest_sources(reranker, found, rows)
     for row in rows.tolist():
-        source = SEQUENCE
-        if row in found.rows and (source := reranker.source) == RERANKED:
-            without = np.tile(found.features[found.rows == row], (len(sources), 1))
-            for features, name in zip(without, sources, strict=True):
-                features[COLUMNS[name]] = np.median(found.features[:, COLUMNS[name]], 0)
-            source = sources[reranker.scores(without).argmin()]
+        source = strongest.get(row, SEQUENCE)
         weights: np.ndarray = np.zeros(len(context))
         if source == RULES:
-            ages, shares, after = evidence.followers
-            weights = np.bincount(ages, shares * ((after == row) @ NEARNESS), len(context))
+            (after, shares), taken = evidence.followers, evidence.followed
+            ages = np.arange(len(taken)).repeat(REACH * taken)
+            weights = np.bincount(ages, shares * (after == row), len(context))
         elif source == NEIGHBOURS:
-            weights = _shared_with_neighbours(found, row) * RECENCY[: len(context)]
+            weights = _shared_with_neighbours(evidence, row) * RECENCY[: len(context)]
         elif source in KINDS:
             groups = retriever.groups[source]
             same = (groups[context] == groups[row]) & (groups[row] != retriever.unknown)
@@ -52,18 +51,31 @@ def ranker_reasons(reranker: Reranker, found: Candidates, rows: np.ndarray) -> l
         if weights.any() or source == POPULARITY:
             reasons.append((source, _strongest(context, weights)))
         else:
-            reasons.append(model_reason(row, evidence.history, retriever.vectors, retriever.played))
+            reasons.append(model_reason(row, history, reranker.vectors, retriever.played))
     return reasons
 
 
-def _shared_with_neighbours(found: Candidates, row: int) -> np.ndarray:
+def _strongest_sources(reranker: Reranker, found: Candidates, rows: np.ndarray) -> dict[int, str]:
+    """A source counts by how far a score falls when its features are made typical."""
+    listed, sources = np.isin(found.rows, rows), [name for name in COLUMNS if name != SEED]
+    if reranker.source != RERANKED or not listed.any():
+        return dict.fromkeys(found.rows[listed].tolist(), reranker.source)
+    typical = np.median(found.features, 0)
+    without = np.tile(found.features[listed], (len(sources), 1, 1))
+    for features, name in zip(without, sources, strict=True):
+        features[:, COLUMNS[name]] = typical[COLUMNS[name]]
+    strongest = np.array(sources)[reranker.scores(without).argmin(0)]
+    return dict(zip(found.rows[listed].tolist(), strongest.tolist(), strict=True))
+
+
+def _shared_with_neighbours(evidence: Evidence, row: int) -> np.ndarray:
     """For each track of the context, the likeness of the neighbours that hold both it and `row`."""
-    evidence, plays = found.evidence, found.evidence.plays
+    tracks, lists, likeness = evidence.neighbour_entries[0], *evidence.neighbours
+    ends = np.cumsum(evidence.plays.lengths[lists] + REACH)
     weights = np.zeros(len(evidence.context))
-    for number, likeness in zip(*evidence.neighbours, strict=True):
-        tracks = plays.flat[plays.starts[number] :][: plays.lengths[number]]
-        if row in tracks:
-            weights += likeness * np.isin(evidence.context, tracks)
+    for number in np.unique(ends.searchsorted(np.flatnonzero(tracks == row), "right")):
+        own = tracks[ends[number - 1] if number else 0 : ends[number]]
+        weights += likeness[number] * (evidence.context[:, None] == own).any(1)
     return weights
 
 

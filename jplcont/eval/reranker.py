@@ -1,20 +1,25 @@
 """Retrieve, then rerank: the system that answers by default."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from jplcont.data.ragged import Ragged
-from jplcont.eval.baselines import stacked
+from jplcont.eval.blas import one_blas_thread
 from jplcont.eval.candidates import DEPTH, Candidates, Retriever
-from jplcont.eval.features import COLUMNS
-from jplcont.eval.scorers import DotScorer, Top
+from jplcont.eval.features import COLUMNS, SEQUENCE, of_sequence
+from jplcont.eval.lists import Top, stacked
+from jplcont.eval.plays import REACH
+from jplcont.eval.scorers import DotScorer
+from jplcont.eval.spreading import spreading
 from jplcont.models.ranker import ranker_scores
 
 RERANKED = "reranked"
 Ranker = dict[str, Any]  # the network's weights, and the features' "mean" and "scale"
+_AT_ONCE = 2048  # histories, whose features take about 100 MB
 
 
 def standardised(ranker: Ranker, features: np.ndarray) -> np.ndarray:
@@ -24,6 +29,7 @@ def standardised(ranker: Ranker, features: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True, eq=False)
 class Reranker:
     sequence: DotScorer
+    vectors: Callable[[np.ndarray], np.ndarray]  # of its rows, on the host
     retriever: Retriever
     ranker: Ranker
     source: str = RERANKED  # or the one source that validated better
@@ -32,6 +38,7 @@ class Reranker:
     def rows(self) -> int:
         return self.sequence.rows
 
+    @one_blas_thread()
     def scores(self, features: np.ndarray) -> np.ndarray:
         if self.source == RERANKED:
             return ranker_scores(self.ranker, standardised(self.ranker, features))
@@ -41,22 +48,26 @@ class Reranker:
         self, histories: Ragged, k: int, allowed: np.ndarray | None = None
     ) -> Iterator[tuple[Candidates, np.ndarray]]:
         """For each history, its candidates and the sequence model's own best `k`."""
-        numbers = iter(range(len(histories)))
-        for lists, _, vectors in self.sequence.searches(histories, max(k, DEPTH), allowed):
-            for place, number in zip(range(len(lists)), numbers, strict=False):
-                ruled_out = history = histories[number]
-                if allowed is not None:
-                    ruled_out = ~allowed
-                    ruled_out[history] = True
-                counted = self.retriever.counted(history, ruled_out)  # while the device works
-                own, vector = np.asarray(lists)[place], np.asarray(vectors)[place]
-                yield self.retriever.candidates(counted, vector, own[:DEPTH]), own[own >= 0]
+        retrieve = partial(self.retriever.candidates, allowed=allowed)
+        with spreading(len(histories)) as for_each:
+            for some in histories.parts(_AT_ONCE):
+                lists, _, queries = self.sequence.search(some, max(k, DEPTH), allowed)
+                for n, found in enumerate(for_each(retrieve, some, lists[:, :DEPTH])):
+                    yield self.completed(found, some[n], queries[n]), lists[n][lists[n] >= 0]
+
+    @one_blas_thread()
+    def completed(self, found: Candidates, history: np.ndarray, query: np.ndarray) -> Candidates:
+        """With the sequence model's features filled in."""
+        if len(found.rows) and len(history):
+            vectors, recent = self.vectors(found.rows), self.vectors(history[-REACH:])
+            found.features[:, COLUMNS[SEQUENCE]] = of_sequence(vectors, recent, query).T
+        return found
 
     def top(self, histories: Ragged, k: int, allowed: np.ndarray | None = None) -> Top:
         k = min(k, self.rows)
-        return stacked([self._list(*one, k) for one in self.retrieved(histories, k, allowed)], k)
+        return stacked([self.listed(*one, k) for one in self.retrieved(histories, k, allowed)], k)
 
-    def _list(self, found: Candidates, own: np.ndarray, k: int) -> Top:
+    def listed(self, found: Candidates, own: np.ndarray, k: int) -> Top:
         """The candidates in order, then the rest of the sequence model's `own` list.
 
         The ranker has never seen a track without plays succeed, so those keep the places that the

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import jax
 import numpy as np
+import scipy.sparse
 from jax import Array
 from jax.sharding import Mesh
 
@@ -14,11 +15,12 @@ from jplcont.config import ModelConfig
 from jplcont.data.packing import last_windows
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries
+from jplcont.eval.lists import Top
 from jplcont.eval.ranking import target_ranks, top_rows
-from jplcont.models.table import table_from, take_rows
+from jplcont.models.table import build_table, table_from, take_rows
 from jplcont.models.transformer import Transformer
 
-Top = tuple[np.ndarray, np.ndarray]  # rows, -1 where there are no more, and their scores
+_RECENT = 10
 
 
 class Scorer(Protocol):
@@ -65,9 +67,8 @@ class DotScorer:
         size = 1 if count == 1 else 16 if count <= 16 else self._block
         offsets = np.pad(histories.offsets, (0, -count % size), "edge")
         capacity = _rounded_up(np.diff(offsets[::size]).max(), 4, 256 * size)
-        for start in range(0, count, size):
-            edges = offsets[start : start + size + 1]
-            block = Ragged(histories.values[edges[0] : edges[-1]], edges - edges[0])
+        blocks = Ragged(histories.values, offsets).parts(size)
+        for start, block in zip(range(0, count, size), blocks, strict=True):
             seen = np.full((2, capacity), -1, np.int32)
             seen[:, : len(block.values)] = block.owners(), block.values
             numbers = np.minimum(np.arange(start, start + size), count - 1)
@@ -84,23 +85,18 @@ class DotScorer:
         ranks = np.concatenate(list(map(np.asarray, _one_ahead(parts))))[: len(queries.targets)]
         return np.where(ranks > 0, ranks, np.inf)
 
-    def searches(
-        self, histories: Ragged, k: int, allowed: np.ndarray | None = None
-    ) -> Iterator[tuple[Array, Array, Array]]:
-        """Each block's best rows, their scores and its vectors, while still being worked out."""
-        k, offsets = min(k, self.rows), self._usual_offsets
-        if allowed is not None:
-            offsets = table_from(np.where(allowed, self._offsets, -np.inf)[:, None], self._mesh)
-        return _one_ahead(
-            (*top_rows(vectors, self._table, seen, k, self.rows, self._mesh, offsets), vectors)
-            for _, vectors, seen in self._blocks(histories)
-        )
-
     def search(
         self, histories: Ragged, k: int, allowed: np.ndarray | None = None
     ) -> tuple[np.ndarray, ...]:
         """What `top` gives, and each history's vector."""
-        columns = zip(*map(jax.device_get, self.searches(histories, k, allowed)), strict=True)
+        k, offsets = min(k, self.rows), self._usual_offsets
+        if allowed is not None:
+            offsets = table_from(np.where(allowed, self._offsets, -np.inf)[:, None], self._mesh)
+        parts = (
+            (*top_rows(vectors, self._table, seen, k, self.rows, self._mesh, offsets), vectors)
+            for _, vectors, seen in self._blocks(histories)
+        )
+        columns = zip(*map(jax.device_get, _one_ahead(parts)), strict=True)
         return tuple(np.concatenate(column)[: len(histories)] for column in columns)
 
     def top(self, histories: Ragged, k: int, allowed: np.ndarray | None = None) -> Top:
@@ -149,3 +145,27 @@ def vector_scorer(queries: np.ndarray, vectors: np.ndarray, mesh: Mesh) -> DotSc
         return queries[numbers % len(queries)].astype(np.float32)
 
     return DotScorer(encode, table_from(vectors, mesh), len(vectors), mesh)
+
+
+def mean_vector_scorer(
+    vectors: np.ndarray, candidates: Callable[[slice], np.ndarray], mesh: Mesh
+) -> DotScorer:
+    """`candidates`, given a span at a time, against the mean of the last ten tracks' `vectors`.
+
+    A candidate of zeros has no vector, and is never listed.
+    """
+    rows, width = vectors.shape
+    offsets = np.linspace(0, -1e-2, rows, dtype=np.float32)
+
+    def part(span: slice) -> np.ndarray:
+        block = candidates(span)
+        offsets[span][~block.any(1)] = -np.inf
+        return block
+
+    def encode(histories: Ragged, _: np.ndarray) -> np.ndarray:
+        last = histories.tails(_RECENT)
+        weights = np.repeat(1 / np.maximum(last.lengths, 1), last.lengths).astype(np.float32)
+        shape = (len(last), rows)
+        return scipy.sparse.csr_array((weights, last.values, last.offsets), shape) @ vectors
+
+    return DotScorer(encode, build_table(rows, width, part, mesh), rows, mesh, offsets)

@@ -8,8 +8,9 @@ import numpy as np
 
 from jplcont.data.ragged import Ragged
 from jplcont.data.titles import TitleIndex
-from jplcont.eval.baselines import popularity_scorer, stacked
-from jplcont.eval.scorers import Top
+from jplcont.eval.baselines import CountScorer, popularity_scorer
+from jplcont.eval.lists import Top, stacked
+from jplcont.eval.plays import Votes
 
 _NAMESAKES = 2000
 
@@ -24,21 +25,24 @@ class TitleScorer:
     def _index(self) -> TitleIndex:
         return TitleIndex(self.titles)
 
-    def shares(self, title: str) -> np.ndarray:
-        """Each row's weighted share of the playlists with a like title; zeros if there are none."""
+    @cached_property
+    def _popular(self) -> CountScorer:
+        return popularity_scorer(self.counts)
+
+    def _votes(self, title: str) -> Votes:
+        """They add up to each row's weighted share of the playlists with a like title."""
         numbers, likeness = self._index.similar(title, _NAMESAKES)
         lists = self.playlists.take(np.asarray(numbers, int))
         weights = np.asarray(likeness, float) ** 4 * (lists.lengths > 0)
-        shares = (weights / max(weights.sum(), 1e-12)).repeat(lists.lengths)
-        return np.bincount(lists.values, shares, len(self.counts)).astype(float)
+        return lists.values, (weights / max(weights.sum(), 1e-12)).repeat(lists.lengths)
 
     def top(self, titles: Sequence[str], k: int, allowed: np.ndarray | None = None) -> Top:
         """After those tracks, which have positive scores, come the most played."""
-        popular, nothing = popularity_scorer(self.counts), Ragged.from_lists([[]])
+        nothing = Ragged.from_lists([[]])
 
         def one(title: str) -> Top:
-            scorer = replace(popular, count=lambda _: self.shares(title))
+            scorer = replace(self._popular, votes=(lambda _: self._votes(title)) if title else None)
             rows, scores = scorer.top(nothing, k, allowed)
             return rows[0], scores[0]
 
-        return stacked(list(map(one, titles)), min(k, popular.rows))
+        return stacked(list(map(one, titles)), min(k, len(self.counts)))

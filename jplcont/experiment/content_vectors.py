@@ -123,7 +123,7 @@ def _contexts(playlists: Ragged, vectors: np.ndarray, rows: np.ndarray) -> Conte
     def contexts(clips: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         counts = plays.counts[rows[clips]]
         entries = plays.ends[rows[clips], None] - 1 - (draws * counts[:, None]).astype(int)
-        before = plays.windows[plays.places[entries] - REACH][..., -_CONTEXT:]
+        before = plays.reach(plays.places[entries] - REACH)[..., -_CONTEXT:]
         around = vectors.take(before, 0, mode="clip") * (before < len(vectors))[..., None]
         return unit(around.sum(-2)), np.sqrt(counts + 1e-12, dtype=np.float32)
 

@@ -12,12 +12,13 @@ from jplcont.data.protocols import Apart
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries, Split, rows_of, sample
 from jplcont.eval.challenge import GROUP_SIZE, GROUPS, LIST, Group, list_metrics
+from jplcont.eval.lists import Top
 from jplcont.eval.metrics import CUTOFFS, listed_ranks
-from jplcont.eval.scorers import Scorer, Top
+from jplcont.eval.scorers import Scorer
 
 MAIN = "main"
 Outcome = dict[str, np.ndarray]
-_CHUNK = 4096
+_CHUNK = 32_768
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,9 +87,10 @@ def _short_hits(
     lists, _, vectors = reranker.sequence.search(seeds, DEPTH)
     for number in np.flatnonzero(seeds.lengths < whole.lengths).tolist():
         own = lists[number][~np.isin(lists[number], whole[number])]
-        counted = reranker.retriever.counted(seeds[number], whole[number])
-        found = reranker.retriever.candidates(counted, vectors[number], own)
-        yield _hit(found, queries.targets[number])
+        found = reranker.retriever.candidates(seeds[number], own, ruled_out=whole[number])
+        yield _hit(
+            reranker.completed(found, seeds[number], vectors[number]), queries.targets[number]
+        )
 
 
 def _sampled(features: np.ndarray, target: int, rng: np.random.Generator) -> np.ndarray:

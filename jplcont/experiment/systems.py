@@ -9,10 +9,11 @@ from jplcont.bundle import Bundle
 from jplcont.data.groups import group_means, group_numbers
 from jplcont.data.playlists import Playlists
 from jplcont.data.splits import Split
-from jplcont.eval.baselines import CountScorer, counting_scorers, mean_vector_scorer
+from jplcont.eval.baselines import CountScorer, counting_scorers
 from jplcont.eval.features import SEQUENCE
 from jplcont.eval.plays import Plays
 from jplcont.eval.reranker import RERANKED
+from jplcont.eval.scorers import mean_vector_scorer
 from jplcont.eval.titles import TitleScorer
 from jplcont.experiment.exams import System
 from jplcont.experiment.unplayed import Predicted, with_test_rows

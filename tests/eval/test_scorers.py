@@ -9,12 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jplcont.data.ragged import Ragged
-from jplcont.eval.baselines import counting_scorers, mean_vector_scorer, popularity_scorer
+from jplcont.eval.baselines import counting_scorers, popularity_scorer
 from jplcont.eval.candidates import Retriever
-from jplcont.eval.features import FEATURES
+from jplcont.eval.features import FEATURES, of_group
 from jplcont.eval.plays import Evidence, Plays
 from jplcont.eval.reranker import Reranker
-from jplcont.eval.scorers import sequence_scorer
+from jplcont.eval.scorers import mean_vector_scorer, sequence_scorer
+from jplcont.eval.tally import Tally
 from jplcont.models.ranker import first_ranker
 from jplcont.train.sequence_task import sequence_task
 from tests.support import mesh_of, random_lists, random_split, small_config
@@ -38,8 +39,8 @@ def scorers():
         found[kind] = sequence_scorer(config.model, state["params"], state["table"], ROWS, mesh)
     ranker = jax.device_get(first_ranker(jax.random.key(0), FEATURES))
     ranker |= {"out": rng.normal(size=ranker["out"].shape), "mean": 0, "scale": 1}
-    retriever = Retriever(plays, rng.integers(-1, 40, (ROWS, 2)), vectors.__getitem__)
-    return found | {"reranked": Reranker(found["sasrec"], retriever, ranker)}
+    retriever = Retriever(plays, rng.integers(-1, 40, (ROWS, 2)))
+    return found | {"reranked": Reranker(found["sasrec"], vectors.__getitem__, retriever, ranker)}
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -60,6 +61,17 @@ def test_a_list_is_full_ordered_unseen_allowed_and_independent_of_its_batch(scor
         np.testing.assert_allclose(alone[1][0], scores[number], atol=1e-3)
 
 
+@pytest.mark.parametrize("name", ["sequential rules", "reranked"])
+def test_workers_give_the_lists_of_one_process(scorers, name, monkeypatch):
+    seeds, allowed = Ragged.from_lists([[], *random_lists(70, ROWS)]), np.arange(ROWS) % 3 > 0
+    alone = scorers[name].top(seeds, 20, allowed)
+    monkeypatch.setattr("jplcont.eval.spreading.FEWEST", 1)
+    monkeypatch.setattr("jplcont.eval.reranker._AT_ONCE", 64)
+    spread = scorers[name].top(seeds, 20, allowed)
+    np.testing.assert_array_equal(spread[0], alone[0])
+    np.testing.assert_allclose(spread[1], alone[1], atol=1e-3)
+
+
 def test_popularity_lists_the_most_played_unseen_tracks():
     scorer = popularity_scorer(np.array([2, 9, 2, 5]))
     assert scorer.top(Ragged.from_lists([[], [3]]), 4)[0].tolist() == [[1, 3, 0, 2], [1, 0, 2, -1]]
@@ -74,7 +86,7 @@ def test_sequential_rules_match_counting_every_pair(lists, history):
                 for gap, track in enumerate(one[place + 1 : place + 11], 1):
                     expected[track] += 0.85**age / gap / plays[recent]
     evidence = Evidence(Plays(Ragged.from_lists(lists), 20), np.array(history))
-    np.testing.assert_allclose(evidence.rules[:20], expected, atol=1e-12)
+    np.testing.assert_allclose(np.bincount(*evidence.followers, 20)[:20], expected, atol=1e-12)
 
 
 @given(playlists, histories)
@@ -86,18 +98,34 @@ def test_playlist_knn_matches_comparing_with_every_playlist(lists, history):
         overlap = np.dot(weights, [one.count(track) for track in recent]) / sum(weights)
         np.add.at(expected, np.array(one, int), overlap**2 / np.sqrt(len(one) + 10))
     evidence = Evidence(Plays(Ragged.from_lists(lists), 20), np.array(history))
-    np.testing.assert_allclose(evidence.in_neighbours[:20], expected, atol=1e-12)
+    np.testing.assert_allclose(np.bincount(*evidence.in_neighbours, 20)[:20], expected, atol=1e-12)
 
 
 @given(playlists, histories)
 def test_alignment_matches_looking_round_each_entry(lists, history):
     evidence = Evidence(Plays(Ragged.from_lists(lists), 20), np.array(history))
     recency = {track: 0.85**age for age, track in reversed(list(enumerate(history[::-1])))}
-    real = evidence.neighbour_entries[0] < 20
-    for way, found in zip((-1, 1), evidence.alignment, strict=True):
+    tracks = evidence.neighbour_entries[0]
+    real, tally = tracks < 20, Tally(21, tracks)
+    for way, found in zip((-1, 1), evidence.alignment(tally, tally.places(tracks)), strict=True):
         expected = [
             sum(recency.get(t, 0) / gap for gap, t in enumerate(one[place::way][1:11], 1))
             for one in map(lists.__getitem__, evidence.neighbours[0])
             for place in range(len(one))
         ]
         np.testing.assert_allclose(found[real], expected, atol=1e-5)
+
+
+@given(st.lists(st.integers(0, 5), min_size=1, max_size=70))
+def test_group_features_match_reading_the_history_backwards(history):
+    recent = history[::-1][:50]
+    expected = [
+        [
+            recent.index(group) if group in recent else 100,
+            sum(0.95**age for age, one in enumerate(recent) if one == group),
+            history.count(group),
+        ]
+        for group in range(5)
+    ]
+    found = of_group(np.arange(6), np.array(history), unknown=5)
+    np.testing.assert_allclose(np.expm1(found.T), [*expected, [100, 0, 0]])
