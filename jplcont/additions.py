@@ -79,7 +79,8 @@ def extended(bundle: Bundle, additions: list[Addition]) -> Bundle:
 
     rows, played = np.empty_like(content), bundle.played
     groups, table = replace(bundle, catalog=catalog).groups, bundle.table
+    guesses = bundle.placement.by_content(content)
     offsets, _ = bundle.placement.place(
-        content, groups[len(table) :], table[:played], groups[:played], rows
+        guesses, groups[len(table) :], table[:played], groups[:played], rows
     )
     return replace(bundle, catalog=catalog, added=rows, offsets=np.append(bundle.offsets, offsets))

@@ -1,5 +1,6 @@
 """Writes vectors with their ids, a block at a time, in forms that `read_vectors` reads."""
 
+import io
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -58,5 +59,6 @@ def _write_word2vec(file: BinaryIO, ids: Sequence[str], vectors: np.ndarray, bin
             file.writelines(b"%b %b\n" % (word.encode(), row.tobytes()) for word, row in pairs)
         else:  # polars prints the shortest digits that give each float back, and on all cores
             frame = pl.DataFrame(block, orient="row").insert_column(0, pl.Series("id", words))
-            text = frame.write_csv(separator=" ", include_header=False, quote_style="never")
-            file.write(text.encode())
+            text = io.BytesIO()  # as in `save_frame`
+            frame.write_csv(text, separator=" ", include_header=False, quote_style="never")
+            file.write(text.getbuffer())

@@ -87,7 +87,7 @@ class DotScorer:
 
     def search(
         self, histories: Ragged, k: int, allowed: np.ndarray | None = None
-    ) -> tuple[np.ndarray, ...]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """What `top` gives, and each history's vector."""
         k, offsets = min(k, self.rows), self._usual_offsets
         if allowed is not None:
@@ -97,7 +97,8 @@ class DotScorer:
             for _, vectors, seen in self._blocks(histories)
         )
         columns = zip(*map(jax.device_get, _one_ahead(parts)), strict=True)
-        return tuple(np.concatenate(column)[: len(histories)] for column in columns)
+        rows, scores, vectors = (np.concatenate(column)[: len(histories)] for column in columns)
+        return rows, scores, vectors
 
     def top(self, histories: Ragged, k: int, allowed: np.ndarray | None = None) -> Top:
         rows, scores, _ = self.search(histories, k, allowed)

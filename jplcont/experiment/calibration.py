@@ -4,13 +4,14 @@ The tracks that validate the encoder were drawn at random beforehand and it has 
 so they stand in for unplayed tracks, with their own rows put aside.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.optimize
 import scipy.special
 from jax.sharding import Mesh
 
 from jplcont.data.ragged import Ragged
-from jplcont.data.splits import Queries
 from jplcont.eval.metrics import ndcg
 from jplcont.eval.scorers import DotScorer
 from jplcont.models.placement import FIRST_WEIGHTS, with_ones
@@ -54,14 +55,22 @@ def fitted_weights(
     return found.x.astype(np.float32)
 
 
-def fair_offset(
-    warm: DotScorer, queries: Queries, cold: tuple[np.ndarray, ...], share: float, mesh: Mesh
-) -> float:
+class TopTens(NamedTuple):
+    """Of the played tracks alone, for some validation queries."""
+
+    lists: np.ndarray
+    scores: np.ndarray
+    vectors: np.ndarray
+    targets: np.ndarray
+    rows: int  # that they were chosen from
+
+
+def fair_offset(warm: TopTens, cold: tuple[np.ndarray, ...], share: float, mesh: Mesh) -> float:
     """The highest offset at which the `cold` rows and offsets are no burden on the top ten.
 
     They may cost this `share` of WARM_LOSS, and fill no more of it than of the catalogue.
     """
-    lists, scores, vectors = warm.search(queries.histories, 10)
+    lists, scores, vectors, targets, _ = warm
     table, count = table_from(cold[0], mesh), len(cold[0])
     scorer = DotScorer(lambda _, numbers: vectors[numbers], table, count, mesh, cold[1])
     theirs = scorer.top(Ragged.from_lengths(lists[:0, 0], [0] * len(lists)), scores.shape[1])[1]
@@ -73,7 +82,7 @@ def fair_offset(
     limits = [entries[min(fair, len(entries) - 1)]] if len(entries) else []
 
     # Each time the offset passes a target's lead over one of them, it drops one more place.
-    hits, places = np.nonzero((lists == queries.targets[:, None]) & (lists >= 0))
+    hits, places = np.nonzero((lists == targets[:, None]) & (lists >= 0))
     leads = scores[hits, places, None] - theirs[hits]
     ranks, order = places[:, None] + 1 + np.arange(leads.shape[1]), np.argsort(leads, None)
     losses = np.cumsum((ndcg(ranks, 10) - ndcg(ranks + 1, 10)).flat[order])

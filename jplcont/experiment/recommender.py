@@ -168,9 +168,9 @@ def _placed(bundle: Bundle, tracks: np.ndarray, first: int, predicted: Predicted
     table, groups = bundle.table, bundle.groups
     clips = predicted.clips(tracks[first:])
     for span in row_blocks(len(clips)):
-        content, out = predicted.vectors[clips[span]], table[first:][span]
+        guesses = bundle.placement.by_content(predicted.vectors[clips[span]])
         offsets[first:][span], _ = bundle.placement.place(
-            content, groups[first:][span], table[:played], groups[:played], out
+            guesses, groups[first:][span], table[:played], groups[:played], table[first:][span]
         )
     return replace(bundle, offsets=offsets)
 

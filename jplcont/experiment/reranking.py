@@ -20,7 +20,7 @@ from jplcont.train.ranker_task import ranker_task
 from jplcont.train.task import State
 from jplcont.workdir import Summary
 
-_CHUNK = 512
+_FIRST_CHUNK, _CHUNK = 512, 2048  # playlists between looks at the clock
 _JUDGED_EVERY, _MOST_JUDGED = 5, 3000  # these playlists only judge the ranker
 _LIST = 96  # a target and a random sample of its rivals
 _ENOUGH_LISTS = 20_000
@@ -40,12 +40,11 @@ def learn_ranker(fitting: Fitting, split: Split, untrained: Reranker) -> tuple[R
     lists: list[np.ndarray] = []
     judged: list[_Hit | None] = []
     out_of_time = False
-    for start in range(0, len(order), _CHUNK):
+    for number, chunk in enumerate(np.split(order, range(_FIRST_CHUNK, len(order), _CHUNK))):
         if len(lists) >= _ENOUGH_LISTS:
             break
-        if out_of_time := bool(start and cluster.highest(int(time.perf_counter() > deadline))):
+        if out_of_time := bool(number and cluster.highest(int(time.perf_counter() > deadline))):
             break
-        chunk = order[start : start + _CHUNK]
         judges = len(chunk) // _JUDGED_EVERY * (len(judged) < _MOST_JUDGED)
         hits = list(_hits(untrained, queries.take(chunk)))
         judged += hits[:judges]

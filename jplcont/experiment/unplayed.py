@@ -11,12 +11,13 @@ from jax.sharding import Mesh
 from jplcont.bundle import Bundle
 from jplcont.data.splits import Side, Split, rows_of
 from jplcont.data.stored import load_array, load_arrays
-from jplcont.experiment.calibration import fair_offset, fitted_weights, ridge_mapping
+from jplcont.experiment.calibration import TopTens, fair_offset, fitted_weights, ridge_mapping
 from jplcont.models.placement import FIRST_WEIGHTS, LONE_WEIGHTS, Placement
 from jplcont.models.table import unit
 
 PREDICTED, CLIPS = "predicted.npy", "clips.npz"
 _ANCHORS, _STAND_INS, _RIVALS = 32_768, 10_000, 32_768
+_MOST_PRODUCTS = 2 * 10**11  # in ranking for the offsets, unless a validation takes more
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,13 +86,15 @@ def calibrated(
     rows, others = predicted.rows[clips], groups[:played].copy()
     others[rows] = -1
 
-    queries = split.validation(4 * config.eval.validation_queries, config.seed)
+    fewest = config.eval.validation_queries
+    queries = split.validation(4 * fewest, config.seed)
     theirs = queries.take(np.flatnonzero(np.isin(queries.targets, rows)))
     if len(theirs.targets):
-        content, targets = predicted.vectors[clips], rows.searchsorted(theirs.targets)
+        guesses = placement.by_content(predicted.vectors[clips])
+        targets = rows.searchsorted(theirs.targets)
         vectors = warm.search(theirs.histories, 1)[2]
         lone, grouped = (
-            fitted_weights(*placement.terms(content, known, table, others), vectors, targets)
+            fitted_weights(*placement.terms(guesses, known, table, others), vectors, targets)
             for known in (np.full_like(groups[rows], -1), groups[rows])
         )
         weights = np.append(lone[:LONE_WEIGHTS], grouped[LONE_WEIGHTS:])
@@ -100,14 +103,18 @@ def calibrated(
     # With few unplayed tracks, the stand-ins keep room for those that will be added.
     real = rng.permutation(len(unplayed))[:_RIVALS]
     spare = rng.permutation(len(clips))[len(real) :]
-    content = predicted.vectors[np.append(unplayed[real], clips[spare])]
+    guesses = placement.by_content(predicted.vectors[np.append(unplayed[real], clips[spare])])
+    queries = split.validation(
+        np.clip(_MOST_PRODUCTS // table.size, fewest, 4 * fewest), config.seed
+    )
+    tens = TopTens(*warm.search(queries.histories, 10), queries.targets, played)
     rivals, offsets = groups[np.append(played + real, rows[spare])], np.zeros(2)
     # Each kind has its own offset, or a track known by its sound alone would never be listed.
     for kind, known in enumerate((np.full_like(rivals, -1), rivals)):
-        cold = np.empty_like(content)
-        own, has_group = placement.place(content, known, table, others, cold)
+        cold = np.empty_like(guesses[0])
+        own, has_group = placement.place(guesses, known, table, others, cold)
         if (chosen := has_group == bool(kind)).any():
             some = cold[chosen], own[chosen]
-            offsets[kind:] = fair_offset(warm, queries, some, float(chosen.mean()), mesh)
+            offsets[kind:] = fair_offset(tens, some, float(chosen.mean()), mesh)
     left_out = np.log(max(len(unplayed) / _RIVALS, 1))  # more rivals than were tried
     return replace(placement, offsets=offsets - left_out)

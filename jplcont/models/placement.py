@@ -41,29 +41,32 @@ class Placement:
             rows[start : start + _BLOCK] = (shares[:, None] @ self.anchor_rows[nearest])[:, 0]
         return rows
 
+    def by_content(self, content: np.ndarray) -> np.ndarray:
+        """Two guesses at each track's row, [2, tracks, D]: mapped, and its neighbours' mean."""
+        return np.array([with_ones(content) @ self.mapping, self._of_neighbours(content)])
+
     def terms(
-        self, content: np.ndarray, groups: np.ndarray, table: np.ndarray, played_groups: np.ndarray
+        self, guesses: np.ndarray, groups: np.ndarray, table: np.ndarray, played_groups: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """What `weights` weigh: vectors [6, tracks, D] and flags [2, tracks]."""
         by_kind = (
             group_means(table, *kind) for kind in zip(played_groups.T, groups.T, strict=True)
         )
         means = np.array([vectors[places] for vectors, places in by_kind])
-        own = np.array([with_ones(content) @ self.mapping, self._of_neighbours(content)])
         known = np.asarray(means.any(-1))
         grouped = (known[0] | known[1])[:, None]
-        return np.concatenate([own * ~grouped, own * grouped, means]), known
+        return np.concatenate([guesses * ~grouped, guesses * grouped, means]), known
 
     def place(
         self,
-        content: np.ndarray,
+        guesses: np.ndarray,
         groups: np.ndarray,
         table: np.ndarray,
         played_groups: np.ndarray,
         out: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Write each track's row into `out`. Gives offsets, and which have a group."""
-        vectors, flags = self.terms(content, groups, table, played_groups)
+        vectors, flags = self.terms(guesses, groups, table, played_groups)
         out[:] = np.tensordot(self.weights[: len(vectors)], vectors, 1)
         grouped = flags[0] | flags[1]
         offsets = self.offsets[grouped.astype(int)] + self.weights[len(vectors) :] @ flags
