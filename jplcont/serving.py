@@ -15,6 +15,7 @@ from jplcont.data.audio_files import files_by_id, is_audio_name
 from jplcont.data.catalog import Catalog
 from jplcont.data.playlists import Playlists
 from jplcont.data.readers import read_playlists, read_tracks
+from jplcont.data.spellings import located
 from jplcont.errors import InputError, UnknownTracksWarning
 from jplcont.experiment.settings import check_trained_with
 from jplcont.flags import Request
@@ -56,7 +57,13 @@ def _in_model_terms(model: Recommender, playlists: Playlists) -> list[list[str]]
         known[row] if row >= 0 else own
         for row, own in zip(found, playlists.catalog.ids, strict=True)
     ]
-    return [[ids[index] for index in one] for one in playlists.tracks.to_lists()]
+    lists = [[ids[index] for index in one] for one in playlists.tracks.to_lists()]
+    for number in playlists.folders:  # "01.mp3" is the file beside its playlist, if there is one
+        paths = located(playlists, number)
+        for place, row in zip(paths, model.finder.at_files(paths.values()), strict=True):
+            if row >= 0:
+                lists[number][place] = known[row]
+    return lists
 
 
 def recommend(request: Request) -> Result:

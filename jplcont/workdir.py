@@ -24,7 +24,7 @@ from jplcont.errors import InputError
 
 _log = logging.getLogger(__name__)
 
-VERSION = 1
+VERSION = 2
 MODEL = "model"  # the slot of the model that answers
 _MANIFEST = "workdir.json"
 _OWN_NAMES = (
@@ -126,7 +126,7 @@ class Workdir:
 
     def _update(self, **changes: Any) -> None:
         cluster.barrier()  # nobody is still reading the previous manifest
-        self.write_json(_MANIFEST, self._manifest | changes)
+        self.write_json(_MANIFEST, self._manifest | changes | {"version": VERSION})
         cluster.barrier()
         self._manifest = self._read()
 

@@ -64,7 +64,8 @@ def music(tmp_path_factory, corpus):
     for path in files[:24]:
         shutil.copy(path, folder / "audio")
     for number in range(12):
-        entries = (f"../audio/{path.name}\n" for path in files[number : number + 9])
+        home = folder / "audio" if number == 11 else "../audio"  # players differ
+        entries = (f"{home}/{path.name}\n" for path in files[number : number + 9])
         (folder / "mixes" / f"{number}.m3u").write_text("".join(entries))
     flags = f"--playlists={folder / 'mixes'}", f"--audio={folder / 'audio'}", "--cnn.epochs=1"
     launch("train", folder / "workdir", *SMALL_FLAGS, *flags, "--train.steps=3")

@@ -8,6 +8,8 @@ import jax
 import numpy as np
 
 from jplcont.data.demo_corpus import write_demo_corpus
+from jplcont.data.library import Library
+from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
 from jplcont.data.readers import read_tracks
 from jplcont.data.splits import split_playlists
@@ -73,6 +75,10 @@ def write_corpus(folder):
     tracks = read_tracks(folder / "tracks.csv")
     features = tracks.frame["artist"].to_dummies().to_numpy()
     np.savez(folder / "features.npz", track_ids=tracks.ids, features=features)
+
+
+def scanned(folder, catalog):
+    return Library.scan(folder, Playlists(Ragged.from_lists([]), catalog, []))
 
 
 def uri(number):

@@ -103,6 +103,7 @@ def test_a_music_folder_with_m3u_playlists_takes_new_files(music, corpus, tmp_pa
         shutil.copy(path, new)
     (new / "broken.mp3").write_text("not audio")
 
+    assert launch("evaluate", workdir)["candidates"] == 18  # each file once, but the last two
     result = launch("add", workdir, f"--audio={new}")
     assert result["added"] == ["track0024", "track0025"] and list(result["not_added"]) == ["broken"]
     launch("recommend", workdir, str(mixes / "0.m3u"), "--k=99", f"--out={tmp_path / 'next.m3u'}")

@@ -5,7 +5,7 @@ import posixpath
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -56,10 +56,8 @@ def find_audio(folder: Path) -> list[str]:
     return sorted(names)
 
 
-def match_audio(
-    folder: Path, ids: Sequence[str], paths: Sequence[str | None], *, required: bool = True
-) -> AudioMatch:
-    """Gives each track the file at its entry in `paths` or, without one, the file its id names.
+def match_audio(folder: Path, catalog: Catalog) -> AudioMatch:
+    """Gives each track the file at its audio path or, without one, the file its id names.
 
     docs/audio.md lists the rules. A name that fits several files equally well gets none of them.
     """
@@ -70,7 +68,7 @@ def match_audio(
     index = NameIndex(names)
     found: dict[str, _Fit] = {}
     ambiguous, missing = {}, {}
-    for track_id, path in zip(ids, paths, strict=True):
+    for track_id, path in catalog.frame.select("track_id", "audio_path").iter_rows():
         fit = _fit_path(folder, path, index) if path else index.fit(track_id)
         if len(fit.names) == 1:
             found[track_id] = fit
@@ -88,10 +86,7 @@ def match_audio(
         for track_id, fit in found.items()
         if fit.complete or fit.shared == closest[fit.names[0]]
     }
-    match = AudioMatch(files, _unmatched(folder, names, set(closest)), ambiguous, missing)
-    if required and not files:
-        raise InputError(f"{folder}: no audio file matches a track: {_examples(match, ids, names)}")
-    return match
+    return AudioMatch(files, _unmatched(folder, names, set(closest)), ambiguous, missing)
 
 
 def ids_for_unmatched(folder: Path, match: AudioMatch, catalog: Catalog) -> dict[str, Path]:
@@ -121,7 +116,7 @@ def ids_for_unmatched(folder: Path, match: AudioMatch, catalog: Catalog) -> dict
 
 def files_by_id(folder: Path, catalog: Catalog) -> dict[str, Path]:
     """Every audio file of a folder, under the id of its track or else under a new one."""
-    match = match_audio(folder, catalog.ids, catalog.frame["audio_path"].to_list(), required=False)
+    match = match_audio(folder, catalog)
     return match.files | ids_for_unmatched(folder, match, catalog)
 
 
@@ -192,7 +187,9 @@ def _endings(path: str) -> list[str]:
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
-def _examples(match: AudioMatch, ids: Sequence[str], names: Sequence[str]) -> str:
+def mismatch(match: AudioMatch, catalog: Catalog) -> str:
+    """An example of why no track has a file."""
+    ids, names = catalog.ids, match.unmatched
     for track_id, (one, another) in match.ambiguous.items():
         return f"the id {track_id!r} fits both {one} and {another}"
     files = f"files are named like {names[0]!r}" if names else "the folder holds no audio files"

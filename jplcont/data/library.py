@@ -1,36 +1,51 @@
 """What an audio folder adds to a catalogue: each track's file, its tags, and further tracks."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
-from jplcont.data.audio_files import ids_for_unmatched, is_unicode, match_audio
+from jplcont.data.audio_files import ids_for_unmatched, is_unicode, match_audio, mismatch
 from jplcont.data.catalog import Catalog, save_frame
 from jplcont.data.extraction import file_state
+from jplcont.data.playlists import Playlists
+from jplcont.data.ragged import Ragged
+from jplcont.data.spellings import told_apart, unified
 from jplcont.data.stored import reporting_damage
 from jplcont.data.tags import Tags, read_tags
+from jplcont.errors import InputError
 
-CATALOG = "catalog.parquet"
-_TAGS = "tags.parquet"
+_CATALOG, _TAGS, _LISTS = "catalog.parquet", "tags.parquet", "tracks"
+_RESPELLED = "respelled"  # in the summary, if tracks were merged or told apart
 _TAG_COLUMNS = dict.fromkeys(["state", *Tags._fields], pl.String)
 
 
 @dataclass(frozen=True, eq=False)
 class Library:
-    catalog: Catalog  # the given tracks in their places, and then those that only a file names
+    playlists: Playlists  # their catalogue ends with the tracks that only a file names
     files: dict[str, Path]  # by track id
     tags: pl.DataFrame  # by the state of their file, so that an unchanged file is read once
     summary: dict[str, Any]
 
     @classmethod
     def scan(
-        cls, folder: Path, given: Catalog, earlier: Path | None = None, workers: int | None = None
+        cls,
+        folder: Path,
+        as_read: Playlists,
+        earlier: Path | None = None,
+        workers: int | None = None,
     ) -> Self:
         """`earlier` is where a previous scan was saved."""
-        match = match_audio(folder, given.ids, given.frame["audio_path"].to_list())
+        playlists, match = as_read, match_audio(folder, as_read.catalog)
+        for respelled in told_apart, unified:
+            if (changed := respelled(playlists, folder, match.files)) is not playlists:
+                playlists, match = changed, match_audio(folder, changed.catalog)
+        given = playlists.catalog
+        if not match.files:
+            raise InputError(f"{folder}: no audio file matches a track: {mismatch(match, given)}")
         added = ids_for_unmatched(folder, match, given)
         files = match.files | added
         paths = [path if is_unicode(path) else None for path in map(str, files.values())]
@@ -68,12 +83,27 @@ class Library:
             "files": _digest(located),
             "catalog": _digest(catalog.frame),
         }
-        return cls(catalog, files, tags, summary)
+        if playlists is not as_read:
+            counts["tracks"] = int(np.count_nonzero(np.bincount(playlists.tracks.values)))
+            summary[_RESPELLED] = playlists.digest()
+        return cls(replace(playlists, catalog=catalog), files, tags, summary)
 
     def save(self, folder: Path) -> dict[str, Any]:
-        self.catalog.save(folder / CATALOG)
+        self.playlists.catalog.save(folder / _CATALOG)
+        if _RESPELLED in self.summary:
+            self.playlists.tracks.save(folder / _LISTS)
         save_frame(self.tags, folder / _TAGS)
         return self.summary
+
+
+def completed(as_read: Playlists, folder: Path, summary: dict[str, Any]) -> Playlists:
+    """What the scan that was saved in `folder` made of these playlists."""
+    tracks = Ragged.load(folder / _LISTS) if _RESPELLED in summary else as_read.tracks
+    return replace(as_read, tracks=tracks, catalog=Catalog.load(folder / _CATALOG))
+
+
+def completed_digest(as_read: str, summary: dict[str, Any]) -> str:
+    return as_read + summary.get(_RESPELLED, "")
 
 
 def _tags(

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import polars as pl
@@ -84,6 +84,20 @@ class TrackFinder:
         for credit in artist, artist.str.replace(r"[,;].*", ""):
             _complete(found, catalog.frame.select(_name(credit)).to_series(), self._by_name)
         return found
+
+    def at_files(self, paths: Iterable[str]) -> list[int]:
+        """The index of the track whose audio is at each absolute path, or -1."""
+        return [self._of_file.get(path, -1) for path in paths]
+
+    @cached_property
+    def _of_file(self) -> dict[str, int]:
+        files = self._catalog.frame.with_row_index().drop_nulls("audio_path").reverse()
+        resolved = cache(os.path.realpath)
+        paths = map(os.path.split, files["audio_path"])
+        return {
+            f"{resolved(folder)}/{name}": row
+            for (folder, name), row in zip(paths, files["index"], strict=True)
+        }
 
     def near(self, name: str, limit: int = 3) -> list[str]:
         """Names or ids that `indices` accepts and that resemble `name`, the closest first."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from jplcont.data.catalog import Catalog
+from jplcont.data.checksum import checksum
 from jplcont.data.ragged import Ragged
 from jplcont.data.stored import reporting_damage
 from jplcont.errors import InputError
@@ -19,6 +20,7 @@ class Playlists:
     catalog: Catalog
     names: list[str | None]  # one title a playlist
     skipped: dict[str, int] = field(default_factory=dict)  # reason -> count
+    folders: dict[int, str] = field(default_factory=dict)  # that M3U files lie in, by playlist
 
     def __len__(self) -> int:
         return len(self.tracks)
@@ -27,11 +29,17 @@ class Playlists:
         ids = self.catalog.ids
         return [[ids[index] for index in playlist] for playlist in self.tracks.to_lists()]
 
+    def digest(self) -> str:
+        """Of the content, so that a file saved again, or a corrected title, retrains nothing."""
+        ids = "\0".join(self.catalog.ids).encode()
+        return checksum(self.tracks.values, self.tracks.offsets, ids)[:16]
+
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.tracks.save(folder / "tracks")
         self.catalog.save(folder / "catalog.parquet")
         summary = {"version": FORMAT_VERSION, "skipped": self.skipped, "names": self.names}
+        summary["folders"] = list(self.folders.items())
         (folder / "playlists.json").write_text(json.dumps(summary))
 
     @classmethod
@@ -41,4 +49,5 @@ class Playlists:
             if summary["version"] > FORMAT_VERSION:
                 raise InputError(f"{folder}: written by a newer jplcont; upgrade to read it")
             tracks, catalog = Ragged.load(folder / "tracks"), folder / "catalog.parquet"
-            return cls(tracks, Catalog.load(catalog), summary["names"], summary["skipped"])
+            folders = dict(summary.get("folders", []))
+            return cls(tracks, Catalog.load(catalog), summary["names"], summary["skipped"], folders)

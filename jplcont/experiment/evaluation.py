@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,7 @@ from typing import Any
 from jplcont import cluster
 from jplcont.bundle import Bundle, load_params, read_description, save_params
 from jplcont.config import Config
-from jplcont.data.catalog import Catalog
-from jplcont.data.library import CATALOG
+from jplcont.data.library import completed, completed_digest
 from jplcont.data.playlists import Playlists
 from jplcont.data.splits import Split
 from jplcont.errors import InputError
@@ -41,11 +39,7 @@ class Evaluation:
     @cached_property
     def _playlists(self) -> Playlists:
         playlists, library = Playlists.load(self._inputs.folder), self._library
-        return (
-            replace(playlists, catalog=Catalog.load(library.folder / CATALOG))
-            if library
-            else playlists
-        )
+        return completed(playlists, library.folder, library.summary) if library else playlists
 
     @cached_property
     def _exams(self) -> dict[str, Exam]:
@@ -120,14 +114,16 @@ def evaluated(workdir: Workdir, limit: int | None) -> Summary:
     """The scored fit of the model that answers."""
     model = scored_fit(workdir)
     split = workdir.finished(model.summary["split_slot"])
-    inputs = workdir.finished("inputs")
-    current = split and inputs and split.summary["playlists"] == inputs.summary["digest"]
-    if not (split and current and split.identity == model.summary["split"]):
+    config, _ = read_description(model.folder)
+    inputs, library = workdir.finished("inputs"), config.audio and workdir.finished("library")
+    read = inputs and completed_digest(inputs.summary["digest"], library.summary if library else {})
+    if not (
+        split and (split.summary["playlists"], split.identity) == (read, model.summary["split"])
+    ):
         raise InputError(
             f"the playlists in {workdir.path} or their split have changed since its model was "
             "trained; `run` or `train` makes a new one"
         )
-    config, _ = read_description(model.folder)
     evaluation = Evaluation(workdir, split, config, limit)
     own: Mapping[str, Any] = evaluation.of_model(MODEL, model)
     used = (workdir.source(model, kind) for kind in ("word2vec", "encoder"))

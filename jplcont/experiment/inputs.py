@@ -15,7 +15,7 @@ from jplcont.data.checksum import checksum
 from jplcont.data.content import Content, FeatureStore
 from jplcont.data.extraction import SKIPPED_LIST, extract
 from jplcont.data.features import read_features
-from jplcont.data.library import CATALOG, Library
+from jplcont.data.library import Library, completed, completed_digest
 from jplcont.data.playlists import Playlists
 from jplcont.data.readers import read_playlists, read_tracks
 from jplcont.data.splits import SHORTEST_QUERY, content_sides
@@ -51,8 +51,10 @@ class Inputs:
         self._library: Library | None = None  # None if the stored spectrograms are to be trusted
         if self.config.audio:
             self._add_audio(Path(self.config.audio))
-        # They are stored by place, and the audio folder's own tracks come after all the others.
-        self._vector_recipe = [self._read_recipe, vectors]
+        # They are stored by place, and the audio folder moves no track unless it respells some.
+        respelled = self.summary["digest"] != self._as_read[1]["digest"]
+        self._vector_recipe = [self.recipe if respelled else self._read_recipe, vectors]
+        self._vector_catalog = (self.playlists if respelled else self._as_read[0]).catalog
         self.vectors = self._given_vectors() if vectors else None
         self.vector_digest: str | None = None  # known once they are stored
 
@@ -72,14 +74,12 @@ class Inputs:
                 f"{config.playlists}: no playlist is usable; at least one needs "
                 f"{SHORTEST_QUERY + 1} tracks, two to learn from and two to hold out"
             )
-        # Of the content, so that a file saved again, or a corrected title, retrains nothing.
-        content = checksum(lists.values, lists.offsets, "\0".join(catalog.ids).encode())
         summary = {
             "playlists": len(lists),
             "entries": len(lists.values),
             "tracks": len(catalog),
             "skipped": playlists.skipped,
-            "digest": content[:16],
+            "digest": playlists.digest(),
         }
         if details:
             _places(playlists.catalog, details.ids, config.tracks)
@@ -99,7 +99,7 @@ class Inputs:
             vectors = load_array(stored.folder / "vectors.npy")
         else:
             ids, vectors = read_vectors(path)
-            places = _places(self._as_read[0].catalog, ids, path)
+            places = _places(self._vector_catalog, ids, path)
         if width not in (None, vectors.shape[1]):
             raise InputError(
                 f"{path}: the vectors have width {vectors.shape[1]}, but --model.width is {width}"
@@ -118,15 +118,16 @@ class Inputs:
         if self._settings.look_at_audio or not decoded:
             earlier, workers = workdir.finished("library"), self.config.spectrograms.workers
             self._library = Library.scan(
-                folder, self.playlists.catalog, earlier.folder if earlier else None, workers
+                folder, self.playlists, earlier.folder if earlier else None, workers
             )
-            catalog, found = self._library.catalog, self._library.summary
+            self.playlists, found = self._library.playlists, self._library.summary
         elif stored:
-            catalog, found = Catalog.load(stored.folder / CATALOG), stored.summary
+            found = stored.summary
+            self.playlists = completed(self.playlists, stored.folder, found)
         else:  # a workdir need not have a library
             self.summary["with_audio"] = decoded.summary["clips"] + decoded.summary["unusable"]
             return
-        self.playlists = replace(self.playlists, catalog=catalog)
+        self.summary["digest"] = completed_digest(self.summary["digest"], found)
         self.recipe = [*self._read_recipe, found["catalog"]]
         self._audio_recipe = [*self._library_recipe, found["files"]]
         self.summary |= found["counts"] | {"skipped": self.summary["skipped"] | found["skipped"]}

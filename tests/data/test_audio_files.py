@@ -1,9 +1,12 @@
 import unicodedata
 
+import polars as pl
 import pytest
 
 from jplcont.data.audio_files import find_audio, match_audio
+from jplcont.data.catalog import Catalog
 from jplcont.errors import InputError
+from tests.support import scanned
 
 NAMES = [
     "007.mp3",
@@ -27,7 +30,12 @@ def folder(tmp_path):
 
 
 def match_ids(folder, *ids):
-    return match_audio(folder, ids, [None] * len(ids))
+    return match_audio(folder, Catalog.from_ids(ids))
+
+
+def match_paths(folder, paths):
+    frame = pl.DataFrame({"track_id": paths.keys(), "audio_path": paths.values()})
+    return match_audio(folder, Catalog.from_frame(frame))
 
 
 @pytest.mark.parametrize(
@@ -67,12 +75,12 @@ def test_a_file_goes_to_the_ids_that_name_it_best(folder):
 
 def test_a_path_in_the_table_overrides_the_id(folder):
     paths = {"007": "gone/007.mp3", "b": "../B/01.flac", "c": str(folder / "007.mp3"), "d": "b.mp3"}
-    match = match_audio(folder / "A", [*paths, "01"], [*paths.values(), ""])
+    match = match_paths(folder / "A", paths | {"01": ""})
     found = {track_id: path.resolve() for track_id, path in match.files.items()}
     names = {"b": "B/01.flac", "c": "007.mp3", "d": "A/b.mp3", "01": "A/01.flac"}
     assert found == {track_id: folder.resolve() / name for track_id, name in names.items()}
     assert (match.missing, match.unmatched_files) == ({"007": "gone/007.mp3"}, 0)
-    assert match_audio(folder, ["x"], ["Déjà.OPUS"]).files["x"].exists()
+    assert match_paths(folder, {"x": "Déjà.OPUS"}).files["x"].exists()
 
 
 def test_linked_folders_are_followed_once(folder):
@@ -85,9 +93,9 @@ def test_no_match_shows_examples(folder):
     with pytest.raises(
         InputError, match=r"ids look like 'x1', but files are named like '007\.mp3'"
     ):
-        match_ids(folder, "x1", "x2")
+        scanned(folder, Catalog.from_ids(["x1", "x2"]))
     with pytest.raises(InputError, match="'b' fits both"):
-        match_ids(folder, "b")
+        scanned(folder, Catalog.from_ids(["b"]))
     with pytest.raises(InputError, match="nowhere: no such audio folder"):
         match_ids(folder / "nowhere", "007")
 

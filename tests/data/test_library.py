@@ -11,11 +11,11 @@ import pytest
 from jplcont import InputError
 from jplcont.data import extraction, store, tags
 from jplcont.data.catalog import Catalog
-from jplcont.data.library import Library
 from jplcont.experiment.inputs import Inputs
 from jplcont.experiment.settings import Settings
 from jplcont.workdir import Workdir
 from tests.data.tagged_audio import write_tagged
+from tests.support import scanned
 
 ONE, TWO = "4uLU6hMCjMI75M1A2tKUQC", "5UY7vLvGb462yvz9bcQZV5"
 
@@ -54,15 +54,15 @@ def test_other_files_become_tracks_with_ids_like_the_rest(tmp_path, track_id, na
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     given = pl.DataFrame({"track_id": ["gone", track_id], "audio_path": ["no.mp3", None]})
-    library = Library.scan(tmp_path, Catalog.from_frame(given))
-    assert library.catalog.ids == ["gone", track_id, *added]
+    library = scanned(tmp_path, Catalog.from_frame(given))
+    assert library.playlists.catalog.ids == ["gone", track_id, *added]
     assert list(library.files.values()) == [tmp_path / name for name in names[: 1 + len(added)]]
 
 
 def test_a_file_that_the_table_reaches_by_a_detour_is_not_added_again(tmp_path):
     write_tagged(tmp_path / "music" / "a.mp3")
     given = Catalog.from_frame(pl.DataFrame({"track_id": ["7"], "audio_path": ["../music/a.mp3"]}))
-    assert Library.scan(tmp_path / "music", given).catalog.ids == ["7"]
+    assert scanned(tmp_path / "music", given).playlists.catalog.ids == ["7"]
 
 
 @pytest.fixture
@@ -106,6 +106,43 @@ def test_tags_fill_the_gaps_and_later_commands_need_no_files(collection, opened)
     later, _ = stored(collection, "cnn")
     assert later.playlists.catalog.frame.equals(first.playlists.catalog.frame)
     assert (later.recipe, later.summary) == (first.recipe, first.summary)
+
+
+def test_a_file_is_one_track_however_the_playlists_spell_it(collection):
+    music, table = collection / "music", collection / "tracks.csv"
+    entries = f"{music}/a.mp3", f"file://{music}/%62.mp3", r"E:\Music\c.mp3", "../music/gone.mp3"
+    (collection / "lists" / "other.m3u").write_text("\n".join(entries))
+    table.write_text("track_id,title\n../music/d.mp3,Dee\na.mp3,Corrected\n")
+    first, content = stored(collection, "spectrograms", tracks=str(table))
+    expected = [["a.mp3", "b.mp3", "c.mp3", f"../music/{last}.mp3"] for last in ("d", "gone")]
+    assert first.playlists.to_lists() == expected
+    assert (first.summary["tracks"], first.summary["with_audio"], len(content.ids)) == (5, 5, 5)
+    assert first.playlists.catalog.frame["title"][:4].to_list() == [
+        "Corrected",
+        "Known",
+        "ccc",
+        "Dee",
+    ]
+
+    shutil.rmtree(music)
+    later, _ = stored(collection, "cnn")
+    assert (later.playlists.to_lists(), later.summary) == (expected, first.summary)
+
+
+def test_a_name_is_the_file_beside_its_playlist(tmp_path):
+    for name in "A/1", "A/2", "A/3", "A/solo", "B/1", "B/2":
+        write_tagged(tmp_path / "music" / f"{name}.mp3", title=name)
+    for album in "AB":  # B's third file has been deleted
+        (tmp_path / "music" / album / "album.m3u").write_text(
+            "#EXTINF:1,First\n1.mp3\n2.mp3\n3.mp3\n" + "solo.mp3" * (album == "A")
+        )
+    playlists = stored(tmp_path, "prepare", playlists=str(tmp_path / "music"))[0].playlists
+    assert playlists.to_lists() == [
+        ["A/1.mp3", "A/2.mp3", "3.mp3", "solo.mp3"],
+        ["B/1.mp3", "B/2.mp3", "B/3.mp3"],
+    ]
+    titles = playlists.catalog.take(playlists.tracks.values).frame["title"]
+    assert titles.to_list() == ["A/1", "A/2", "A/3", "A/solo", "B/1", "B/2", None]
 
 
 def test_a_changed_tag_changes_the_recipe_and_nothing_else_does(collection, opened):

@@ -6,6 +6,7 @@ every entry.
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -84,6 +85,7 @@ def joined(parts: Iterable[Playlists]) -> Playlists:
     values, lengths = [np.zeros(0, np.int32)], [np.zeros(0, np.int64)]
     names: list[str | None] = []
     skipped: Counter[str] = Counter()
+    folders: dict[int, str] = {}
 
     def join_waiting() -> None:
         if len(waiting) == 1 and not len(catalogs[0]):
@@ -100,6 +102,7 @@ def joined(parts: Iterable[Playlists]) -> Playlists:
         catalogs.append(part.catalog)
         waiting.append(part.tracks.values)
         lengths.append(part.tracks.lengths)
+        folders |= {len(names) + number: folder for number, folder in part.folders.items()}
         names += part.names
         skipped.update(part.skipped)
         waiting_rows += len(part.catalog)
@@ -109,7 +112,7 @@ def joined(parts: Iterable[Playlists]) -> Playlists:
             waiting_rows = 0
     join_waiting()
     tracks = Ragged.from_lengths(np.concatenate(values), np.concatenate(lengths))
-    return Playlists(tracks, catalogs[0], names, dict(skipped))
+    return Playlists(tracks, catalogs[0], names, dict(skipped), folders)
 
 
 def _tidied(details: pl.Series) -> pl.Series:
@@ -150,4 +153,4 @@ def cleaned(playlists: Playlists) -> Playlists:
         tracks = Ragged(indices[tracks.values], tracks.offsets)
         if indices.min() < 0:
             tracks = tracks.keep(tracks.values >= 0)
-    return Playlists(tracks, catalog, playlists.names, dict(+skipped))
+    return replace(playlists, tracks=tracks, catalog=catalog, skipped=dict(+skipped))

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -68,7 +69,8 @@ def playlists_in(data: bytes | bytearray, source: Source, flags: Mapping[str, st
     if is_json:
         return json_playlists(text, flags, name)
     if source.suffix in M3U_SUFFIXES or _M3U_START.match(text):
-        return m3u_playlist(text, name)
+        folders = {} if source.member else {0: str(source.path.parent.resolve())}
+        return replace(m3u_playlist(text, name), folders=folders)
     header = find_header(text, flags)
     is_table = source.suffix in TABLE_SUFFIXES or "track" in flags or header.recognised
     if is_table or (header.is_separated and b"spotify:artist:" in text[:10_000]):  # Exportify
