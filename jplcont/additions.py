@@ -8,7 +8,7 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ import polars as pl
 
 from jplcont.bundle import Bundle
 from jplcont.data.catalog import Catalog
+from jplcont.data.content import arranged
 from jplcont.data.stored import replacing, reporting_damage
 from jplcont.errors import InputError
 
@@ -30,7 +31,7 @@ Addition = tuple[Catalog, np.ndarray]  # and the encoder's vector for each track
 _log = logging.getLogger(__name__)
 
 
-def save_addition(folder: Path, addition: Addition, heard: "Heard", encoder: str) -> None:
+def save_addition(folder: Path, addition: Addition, heard: "Heard", encoder: "Encoder") -> None:
     details = json.dumps(addition[0].frame.to_dict(as_series=False)).encode()
     folder.mkdir(exist_ok=True)
     with replacing(folder / f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}.npz") as file:
@@ -38,33 +39,39 @@ def save_addition(folder: Path, addition: Addition, heard: "Heard", encoder: str
             "vectors": addition[1],
             "inputs": heard.inputs,
             "frames": heard.frames,
+            "columns": np.array(encoder.columns, str),
         }
         np.savez(
-            file, version=VERSION, encoder=encoder, details=np.frombuffer(details, "u1"), **arrays
+            file,
+            version=VERSION,
+            encoder=encoder.identity,
+            details=np.frombuffer(details, "u1"),
+            **arrays,
         )
 
 
 def stored_additions(folder: Path, encoder_of: Callable[[], "Encoder"]) -> Iterator[Addition]:
     """The oldest first."""
     for path in sorted(folder.glob("*.npz")):
-        from jplcont.encoder import Heard
-
         with reporting_damage(path), np.load(path) as stored:
             if stored["version"] > VERSION:
                 raise InputError(f"{path} was written by a newer jplcont; upgrade to open it")
             catalog = Catalog.from_frame(pl.DataFrame(json.loads(stored["details"].tobytes())))
             try:
-                encoder = encoder_of()
-            except InputError:
-                encoder = None
-            if encoder and encoder.identity == stored["encoder"]:
-                yield catalog, stored["vectors"]
-            elif encoder and encoder.input_shape == (inputs := stored["inputs"]).shape[1:]:
-                yield catalog, encoder.vectors(Heard(inputs, stored["frames"]))
-            else:
-                _log.warning(
-                    "The tracks in %s are left out: this model has no encoder for them", path
-                )
+                yield catalog, _vectors(stored, encoder_of())
+            except InputError as error:
+                _log.warning("The tracks in %s are left out: %s", path, error)
+
+
+def _vectors(stored: Mapping[str, np.ndarray], encoder: "Encoder") -> np.ndarray:
+    from jplcont.encoder import Heard
+
+    if encoder.identity == stored["encoder"]:
+        return stored["vectors"]
+    inputs = arranged(stored["inputs"], list(stored.get("columns", [])), encoder.columns)
+    if inputs.shape[1:] != encoder.input_shape:
+        raise InputError("this model's encoder takes another kind of content")
+    return encoder.vectors(Heard(inputs, stored["frames"]))
 
 
 def extended(bundle: Bundle, additions: list[Addition]) -> Bundle:

@@ -69,6 +69,10 @@ class Encoder:
             return checksum(arrays["params/Dense_2/kernel"])
 
     @property
+    def columns(self) -> list[str]:
+        return list(map(str, self._stored.get("columns", [])))
+
+    @property
     def input_shape(self) -> tuple[int, ...]:
         scaling = self._stored.get("scaling")
         return (CLIP_FRAMES, BANDS) if scaling is None else scaling.shape[1:]

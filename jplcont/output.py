@@ -1,5 +1,6 @@
 """A command's result in the form that was asked for, on stdout or in --out."""
 
+import io
 import json
 import sys
 from pathlib import Path
@@ -13,6 +14,9 @@ from jplcont.flags import LISTING, Request
 def deliver(result: dict[str, Any], request: Request) -> None:
     form, out = request.options.format, request.options.out if request.command in LISTING else None
     texts = _texts(result, form)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a table is for the terminal, whatever it shows
+        encoding = None if form == "table" else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     if form in ("csv", "m3u") and (notes := display.notes(result)):
         print(notes, file=sys.stderr)  # these forms have no place for them
     if out is None:
@@ -28,7 +32,7 @@ def deliver(result: dict[str, Any], request: Request) -> None:
         paths = [paths[0] / f"continuation-{n}.m3u8" for n in range(1, len(texts) + 1)]
     for path, text in zip(paths, texts, strict=True):
         with replacing(path) as file:
-            file.write(text.encode())
+            file.write(text.encode(errors="backslashreplace"))
     print(f"Wrote {out}.", file=sys.stderr)
     if request.options.json:
         print(json.dumps(result), flush=True)

@@ -74,6 +74,11 @@ class Recommender:
     def finder(self) -> TrackFinder:
         return self._answerer.finder
 
+    @property
+    def feature_columns(self) -> list[str]:
+        """The order of a feature vector, if the model was trained on a table of features."""
+        return self._encoder.columns
+
     def vectors(self) -> np.ndarray:
         """The final vector of each track of the `catalog`."""
         table, *added = self._answerer.bundle.tables
@@ -204,7 +209,7 @@ class Recommender:
             raise InputError(f"{track_id!r} cannot be added: {problem}")
         if usable := {one: tracks[one] for one in ids if one not in skipped}:
             addition = _catalog_of(usable, details or {}), self._encoder.vectors(heard)
-            additions.save_addition(self._added, addition, heard, self._encoder.identity)
+            additions.save_addition(self._added, addition, heard, self._encoder)
             self._additions.append(addition)
             self._renew()
         return skipped

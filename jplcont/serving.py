@@ -13,8 +13,10 @@ from jplcont.answers import Recommendations
 from jplcont.config import Columns
 from jplcont.data.audio_files import files_by_id, is_audio_name
 from jplcont.data.catalog import Catalog
+from jplcont.data.content import arranged
 from jplcont.data.playlists import Playlists
 from jplcont.data.readers import read_playlists, read_tracks
+from jplcont.data.readers.problems import blaming
 from jplcont.data.spellings import located
 from jplcont.errors import InputError, UnknownTracksWarning
 from jplcont.experiment.settings import check_trained_with
@@ -149,7 +151,9 @@ def add(request: Request) -> Result:
     details = read_tracks(given["tracks"]) if "tracks" in given else Catalog.from_ids([])
     tracks: dict[str, Any] = {}
     if "features" in given:
-        tracks |= dict(zip(*read_features(given["features"]), strict=True))
+        (ids, vectors, columns), wanted = read_features(given["features"]), model.feature_columns
+        with blaming(Path(given["features"])):
+            tracks |= dict(zip(ids, arranged(vectors, columns, wanted), strict=True))
     if "audio" in given:
         tracks |= files_by_id(
             Path(given["audio"]).expanduser(), Catalog.from_ids(model.catalog.ids).merged(details)

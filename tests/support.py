@@ -73,8 +73,9 @@ def assert_trees_close(left, right, atol=1e-5):
 def write_corpus(folder):
     write_demo_corpus(folder, tracks=200, playlists=600, seconds=0.5)
     tracks = read_tracks(folder / "tracks.csv")
-    features = tracks.frame["artist"].to_dummies().to_numpy()
-    np.savez(folder / "features.npz", track_ids=tracks.ids, features=features)
+    features = tracks.frame["artist"].to_dummies()
+    features.with_columns(tracks.frame["track_id"]).write_csv(folder / "features.csv")
+    np.savez(folder / "features.npz", track_ids=tracks.ids, features=features.to_numpy())
 
 
 def scanned(folder, catalog):
@@ -97,7 +98,7 @@ def write_titled(path):
 
 
 def run_flags(corpus, steps=150):
-    files = {"playlists": "playlists.txt", "tracks": "tracks.csv", "features": "features.npz"}
+    files = {"playlists": "playlists.txt", "tracks": "tracks.csv", "features": "features.csv"}
     inputs = [f"--{flag}={corpus / name}" for flag, name in files.items()]
     return [*inputs, *SMALL_FLAGS, f"--train.steps={steps}"]
 

@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import polars as pl
 import pytest
 from gensim.models import KeyedVectors
 
@@ -54,6 +55,21 @@ def test_one_unusable_track_adds_none(workdir, features, track, source):
     assert "a" not in Recommender.load(workdir).catalog.ids
 
 
+def test_a_table_of_new_features_is_read_by_its_column_names(workdir, corpus, tmp_path, capsys):
+    table, path = pl.read_csv(corpus / "features.csv", n_rows=1), tmp_path / "new.csv"
+    backwards = table.select(table.columns[::-1]).rename(str.upper)
+    for name, one in ("a", table), ("b", backwards):
+        one.with_columns(pl.col("^(?i)track_id$").str.replace(".*", name)).write_csv(path)
+        launch("add", workdir, f"--features={path}")
+    model = Recommender.load(workdir)
+    assert model.feature_columns == table.columns[:-1]
+    np.testing.assert_allclose(*model.vectors()[-2:], atol=1e-6)
+
+    table.rename({table.columns[0]: "tempo"}).write_csv(path)
+    assert main(["add", f"--workdir={workdir}", f"--features={path}"]) == 2
+    assert f"{path}: the model needs a column {table.columns[0]!r}" in capsys.readouterr().err
+
+
 def test_added_tracks_outlive_a_retraining_and_travel_with_an_export(
     workdir, corpus, features, tmp_path
 ):
@@ -64,15 +80,13 @@ def test_added_tracks_outlive_a_retraining_and_travel_with_an_export(
     )
     result = launch("add", workdir, f"--features={tmp_path / 'new.npz'}")
     assert result["added"] == ["new 100%"] and "Not added: track0001" in as_text(result)
-    launch(
-        "train",
-        workdir,
-        *run_flags(corpus, 20),
-        "--cnn.epochs=7",
-        "--cnn.dropout=0",
-        "--norerank.enabled",
-    )
+    table = pl.read_csv(corpus / "features.csv")
+    table.select(table.columns[::-1]).write_csv(tmp_path / "backwards.csv")
+    changes = f"--features={tmp_path / 'backwards.csv'}", "--norerank.enabled"
+    launch("train", workdir, *run_flags(corpus, 20), *changes)
     model = Recommender.load(workdir)
+    model.add_tracks({"twin": features["track0002"][::-1]})
+    np.testing.assert_allclose(*model.vectors()[-2:], atol=1e-5)
     expected = model.recommend(["new 100%"])
 
     launch("export", workdir, f"--out={tmp_path / 'out'}")
@@ -84,7 +98,7 @@ def test_added_tracks_outlive_a_retraining_and_travel_with_an_export(
     np.testing.assert_allclose(final["new%20100%25"], model.vectors()[-1], rtol=1e-6)
     content = dict(zip(*read_vectors(tmp_path / "out" / "content.npz"), strict=True))
     np.testing.assert_allclose(
-        moved.embed([features["track0002"]])[0], content["track0002"], atol=1e-5
+        moved.embed([features["track0002"][::-1]])[0], content["track0002"], atol=1e-5
     )
     assert len(read_vectors(tmp_path / "out" / "word2vec.txt")[0]) > 150
 

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from jplcont.data.checksum import checksum
+from jplcont.errors import InputError
 
 
 class Content(Protocol):
@@ -33,13 +34,18 @@ class FeatureStore:
         self.ids: list[str] = json.loads((folder / "ids.json").read_bytes())
         self.frames = np.ones(len(self.ids), np.int32)
         self.fingerprint = (folder / "features.sha256").read_text()
+        names = folder / "columns.json"
+        self.columns: list[str] = json.loads(names.read_bytes()) if names.exists() else []
         self._features = np.load(folder / "features.npy", mmap_mode="r")
         self.scaling = np.load(folder / "scaling.npy")  # what is subtracted, and the divisor
 
     @staticmethod
-    def write(folder: Path, ids: list[str], features: np.ndarray) -> None:
+    def write(folder: Path, ids: list[str], features: np.ndarray, columns: list[str]) -> None:
         encoded = json.dumps(ids).encode()
         (folder / "ids.json").write_bytes(encoded)
+        if columns:
+            (folder / "columns.json").write_text(json.dumps(columns))
+            encoded += json.dumps(columns).encode()
         (folder / "features.sha256").write_text(checksum(encoded, features))
         np.save(folder / "features.npy", features)
         # Columns come in any unit, tempo beside 0/1 tags. Dividing by the range evens them out
@@ -55,6 +61,22 @@ class FeatureStore:
         self, indices: np.ndarray, frames: int, starts: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         return scaled(self._features[indices], self.scaling), self.frames[indices]
+
+
+def arranged(features: np.ndarray, columns: list[str], wanted: list[str]) -> np.ndarray:
+    """With their `columns` in the `wanted` order. Where either has no names, places count.
+
+    >>> arranged(np.array([[1, 2, 3]]), ["a", "B", "c"], ["b", "a"]).tolist()
+    [[2, 1]]
+    """
+    if not (columns and wanted):
+        return features
+    places = {name.casefold(): place for place, name in enumerate(columns)}
+    places |= {name: place for place, name in enumerate(columns)}
+    found = [places.get(name, places.get(name.casefold(), -1)) for name in wanted]
+    if -1 in found:
+        raise InputError(f"the model needs a column {wanted[found.index(-1)]!r}, as in training")
+    return features[:, found]
 
 
 def scaled(features: np.ndarray, scaling: np.ndarray) -> np.ndarray:

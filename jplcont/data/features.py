@@ -1,14 +1,16 @@
 """Reads content vectors that stand in for audio: a vector file, or a table of numeric columns."""
 
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from jplcont.data.readers.columns import key_of
 from jplcont.data.readers.delimited import Table, as_text
 from jplcont.data.readers.forms import open_table
 from jplcont.data.readers.layout import sample_of, track_layout
-from jplcont.data.readers.matrix import Vectors, allocate, checked
+from jplcont.data.readers.matrix import allocate, checked
 from jplcont.data.readers.problems import blaming, quoted
 from jplcont.data.readers.sources import JSON_SUFFIXES, TABLE_SUFFIXES, file_source
 from jplcont.data.readers.tables import data_rows
@@ -19,14 +21,20 @@ _ROW_COUNTERS = {"column1", "unnamed0", "index", "indexlevel0"}  # as pandas wri
 _WORDS = {"true": "1", "false": "0"}
 
 
-def read_features(path: str | Path) -> Vectors:
-    """The ids and their rows; raises InputError if the file is unusable."""
+class Features(NamedTuple):
+    ids: list[str]
+    vectors: np.ndarray
+    columns: list[str]  # their names, if they come from a table
+
+
+def read_features(path: str | Path) -> Features:
+    """Raises InputError if the file is unusable."""
     path = Path(path)
     if file_source(path).suffix not in TABLE_SUFFIXES | JSON_SUFFIXES | {".txt"}:
-        return read_vectors(path)
+        return Features(*read_vectors(path), [])
     table = open_table(path)
     with blaming(path):
-        return checked(*_table_features(table))
+        return _table_features(table)
 
 
 def _as_number(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
@@ -37,7 +45,7 @@ def _as_number(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
     return column.cast(pl.Float32, strict=False).fill_null(text.cast(pl.Float32, strict=False))
 
 
-def _table_features(table: Table) -> Vectors:
+def _table_features(table: Table) -> Features:
     sample, schema = sample_of(table), table.rows.collect_schema()
     layout = track_layout(sample, entries=False)
     described = {layout.track, *layout.details.values()}
@@ -48,21 +56,23 @@ def _table_features(table: Table) -> Vectors:
         if isinstance(schema[name], pl.List | pl.Array):
             columns |= _spread(table, name)
         elif name in sample.columns and _is_numeric(sample[name]):
-            columns[f"column {quoted(name)}"] = _as_number(pl.col(name), schema[name])
+            columns[name] = _as_number(pl.col(name), schema[name])
     if not columns:
         raise InputError("has no numeric column beside the track ids")
 
-    rows, _ = data_rows(table, layout, columns)
+    # Under names that cannot clash with those that `data_rows` adds.
+    values = {f"column {name!r}": value for name, value in columns.items()}
+    rows, _ = data_rows(table, layout, values)
     vectors = allocate(rows.height, len(columns))
-    for name in columns:
+    for name in values:
         if rows[name].has_nulls():
             row = rows["row"].filter(rows[name].is_null())[0]
-            raise InputError(f"row {row}: the value in {name} is missing or not a number")
+            raise InputError(f"row {row}: the value in {name} is missing or not a plain number")
     start = 0
-    for block in rows.select(*columns).iter_slices():
+    for block in rows.select(*values).iter_slices():
         vectors[start : start + block.height] = block.to_numpy()
         start += block.height
-    return rows["track_id"].to_list(), vectors
+    return Features(*checked(rows["track_id"].to_list(), vectors), list(columns))
 
 
 def _is_numeric(cells: pl.Series) -> bool:
@@ -86,8 +96,6 @@ def _spread(table: Table, name: str) -> dict[str, pl.Expr]:
     lists = pl.col(name).arr.to_list() if isinstance(kind, pl.Array) else pl.col(name)
     width = table.rows.select(lists.list.len().max()).collect().item() or 0
     return {
-        f"place {place + 1} of column {quoted(name)}": lists.list.get(place, null_on_oob=True).cast(
-            pl.Float32
-        )
+        f"{name}[{place}]": lists.list.get(place, null_on_oob=True).cast(pl.Float32)
         for place in range(width)
     }

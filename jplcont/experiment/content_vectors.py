@@ -92,6 +92,7 @@ def learn_content(
         encoder = jax.device_get(state["params"]) | {"front_end": front_end}
         if isinstance(clips.content, FeatureStore):
             encoder["scaling"] = clips.content.scaling
+            encoder["columns"] = np.array(clips.content.columns, str)
         save_params(fitting.out / ENCODER, encoder)
         np.savez(fitting.out / CLIPS, tracks=clips.tracks, rows=rows, sides=clips.sides)
 

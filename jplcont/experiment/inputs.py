@@ -14,7 +14,7 @@ from jplcont.data.catalog import Catalog
 from jplcont.data.checksum import checksum
 from jplcont.data.content import Content, FeatureStore
 from jplcont.data.extraction import SKIPPED_LIST, extract
-from jplcont.data.features import read_features
+from jplcont.data.features import Features, read_features
 from jplcont.data.library import Library, completed, completed_digest
 from jplcont.data.playlists import Playlists
 from jplcont.data.readers import read_playlists, read_tracks
@@ -42,7 +42,7 @@ class Inputs:
         self.recipe: list[Any] = self._read_recipe  # of the playlists and their catalogue
         self._audio_recipe: list[Any] = self._library_recipe
 
-        self._features: tuple[list[str], np.ndarray] | None = None
+        self._features: Features | None = None
         if stored := workdir.finished("inputs", self._read_recipe):
             self._as_read = Playlists.load(stored.folder), stored.summary
         else:
@@ -85,7 +85,7 @@ class Inputs:
             _places(playlists.catalog, details.ids, config.tracks)
             catalog = catalog.merged(details)
         if self._features:
-            ids = self._features[0]
+            ids = self._features.ids
             _places(playlists.catalog, ids, config.features)
             catalog, summary["with_features"] = catalog.merged(Catalog.from_ids(ids)), len(ids)
         return replace(playlists, catalog=catalog), summary
@@ -144,7 +144,7 @@ class Inputs:
         for what, needed in needs.items():
             if needed and not self.has_content:
                 raise InputError(f"{what} needs --audio=FOLDER or --features=FILE")
-        ids = list(self._library.files) if self._library else self._features and self._features[0]
+        ids = list(self._library.files) if self._library else self._features and self._features.ids
         if ids and command not in ("prepare", "spectrograms"):
             self.sides(self.playlists.catalog.indices(ids))
 

@@ -39,7 +39,7 @@ def test_what_gensim_writes(tmp_path, monkeypatch, name, options):
 def test_npz(tmp_path, monkeypatch, stored):
     monkeypatch.setattr(npz, "BLOCK_BYTES", 50)
     np.savez_compressed(tmp_path / "a.npz", track_ids=[5, 6, 70], features=stored)
-    ids, vectors = read_features(tmp_path / "a.npz")
+    ids, vectors, _ = read_features(tmp_path / "a.npz")
     assert ids == ["5", "6", "70"]
     np.testing.assert_array_equal(vectors, VECTORS, strict=True)
 
@@ -81,7 +81,7 @@ def test_refusals(tmp_path, content, cause):
 )
 def test_feature_tables(tmp_path, text):
     (tmp_path / "a.txt").write_text(text)
-    ids, features = read_features(tmp_path / "a.txt")
+    ids, features, _ = read_features(tmp_path / "a.txt")
     assert (ids, features.tolist(), features.dtype) == (
         ["007", "b"],
         [[0.5, 1], [-2, 0]],
@@ -91,7 +91,7 @@ def test_feature_tables(tmp_path, text):
 
 def test_features_in_a_list_column(tmp_path):
     pl.DataFrame({"track_id": IDS, "embedding": VECTORS}).write_parquet(tmp_path / "a.parquet")
-    ids, features = read_features(tmp_path / "a.parquet")
+    ids, features, _ = read_features(tmp_path / "a.parquet")
     assert ids == IDS
     np.testing.assert_array_equal(features, VECTORS)
 
