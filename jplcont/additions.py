@@ -17,6 +17,7 @@ import numpy as np
 import polars as pl
 
 from jplcont.bundle import Bundle
+from jplcont.data.audio_files import is_audio_name
 from jplcont.data.catalog import Catalog
 from jplcont.data.content import arranged
 from jplcont.data.stored import replacing, reporting_damage
@@ -74,6 +75,17 @@ def _vectors(stored: Mapping[str, np.ndarray], encoder: "Encoder") -> np.ndarray
     return encoder.vectors(Heard(inputs, stored["frames"]))
 
 
+def _in_library(added: pl.DataFrame, trained: Catalog) -> np.ndarray:
+    """Whether each was named after its file, and training has since found that file elsewhere."""
+    name, stem = (pl.col("audio_path").str.extract(f"([^/]*){end}$") for end in ("", r"\.[^/.]*"))
+    song = pl.concat_str(name, "title", "artist", separator="\0")
+    if not is_audio_name(trained.frame["track_id"][0]):
+        return np.zeros(len(added), bool)
+    own_id = pl.col("audio_path").str.ends_with(pl.col("track_id")) | (pl.col("track_id") == stem)
+    found = own_id & song.is_in(trained.frame.select(song).to_series().implode())
+    return added.select(found.fill_null(False)).to_series().to_numpy()
+
+
 def extended(bundle: Bundle, additions: list[Addition]) -> Bundle:
     """With rows for the added tracks that it lacks. The last addition of an id counts."""
     if not additions or bundle.placement is None or bundle.offsets is None:
@@ -81,6 +93,7 @@ def extended(bundle: Bundle, additions: list[Addition]) -> Bundle:
     frame = pl.concat([catalog.frame for catalog, _ in additions])
     ids = frame["track_id"]
     new = ids.is_last_distinct().to_numpy() & (bundle.catalog.indices(ids.to_list()) < 0)
+    new &= ~_in_library(frame, bundle.catalog)
     content = np.concatenate([vectors for _, vectors in additions])[new]
     catalog = Catalog(pl.concat([bundle.catalog.frame, frame.filter(new)], rechunk=True))
 

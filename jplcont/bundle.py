@@ -30,6 +30,7 @@ DESCRIPTION = "model.json"
 TABLE, INPUT_ROWS = "table.npy", "inputs.npy"
 ENCODER = "encoder.npz"
 TITLES = "titles.json"
+EXPORTED = "model"  # its folder in an export
 
 
 def save_params(path: Path, params: Any) -> None:

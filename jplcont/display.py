@@ -25,14 +25,22 @@ def notes(result: Result, brief: bool = False) -> str:
 
     def lines() -> Iterator[str]:
         for number, answer in enumerate([] if brief else result.get("continuations", []), 1):
-            yield from (f"Playlist {number}: {line}" for line in _caveats(answer))
+            yield from (f"{_label(number, answer)}: {line}" for line in _caveats(answer))
         for name, near in result.get("near_matches", {}).items():
             yield f"For {name!r}, did you mean {' or '.join(map(repr, near))}?"
         for flag, tracks in result.get("unknown_listed", {}).items():
             yield f"The model does not know {len(tracks):,} in --{flag}, such as {tracks[0]!r}."
+        if files := result.get("unknown_files"):
+            yield f"`add` makes an audio file such as {files[0]!r} known to the model."
+        if files := result.get("missing_files"):
+            yield f"{len(files):,} listed files are not on this machine, such as {files[0]!r}."
         yield from _skipped(result.get("skipped", {}))
 
     return _joined(lines())
+
+
+def _label(number: int, answer: Result) -> str:
+    return f"Playlist {number}" + f" ({answer['title']})" * bool(answer["title"])
 
 
 def reason(track: Result) -> str:
@@ -61,6 +69,9 @@ def _inputs(result: Result) -> Iterator[str]:
             yield f"{read[f'with_{kind}']:,} tracks have {kind}."
     if read.get("only_audio"):
         yield f"{read['only_audio']:,} of them are known only from their files."
+    if silent := read.get("without_audio"):
+        examples = ", ".join(map(repr, silent["such_as"]))
+        yield f"{silent['count']:,} tracks of the playlists found no file, such as {examples}."
     if read.get("with_tags"):
         yield f"{read['with_tags']:,} tracks take details from their files' tags."
 
@@ -162,6 +173,7 @@ def _tracks(tracks: list[Result]) -> Iterator[str]:
 def _continuations(result: Result) -> Iterator[str]:
     for number, answer in enumerate(result["continuations"]):
         yield from [""] * bool(number)
+        yield from [f"{_label(number + 1, answer)}."] * (len(result["continuations"]) > 1)
         yield from _caveats(answer)
         if len(answer["seed"]) > len(answer["unknown"]):
             yield f"After {'..., ' * (len(answer['seed']) > 5)}{', '.join(answer['seed'][-5:])}:"
@@ -178,9 +190,8 @@ def _similar(result: Result) -> Iterator[str]:
 
 
 def _added(result: Result) -> Iterator[str]:
-    yield f"Added {len(result['added']):,}: {', '.join(result['added'][:5])}" + ", ..." * (
-        len(result["added"]) > 5
-    )
+    added = result["added"]
+    yield f"Added {len(added):,}: {', '.join(added[:5])}" + ", ..." * (len(added) > 5)
     for problem, count in Counter(result["not_added"].values()).items():
         first = next(track for track, own in result["not_added"].items() if own == problem)
         yield f"Not added: {first}" + f" and {count - 1:,} more" * (count > 1) + f" ({problem})."

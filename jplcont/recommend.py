@@ -17,7 +17,8 @@ import polars as pl
 
 from jplcont import additions
 from jplcont.answers import Answerer, Recommendations, Wishes
-from jplcont.bundle import DESCRIPTION, TITLES, Bundle
+from jplcont.bundle import DESCRIPTION, EXPORTED, TITLES, Bundle
+from jplcont.data.audio_files import plain_path
 from jplcont.data.catalog import DETAILS, Catalog
 from jplcont.data.lookup import TrackFinder
 from jplcont.data.ragged import Ragged
@@ -46,8 +47,10 @@ class Recommender:
 
     @classmethod
     def load(cls, workdir: str | Path, *, rerank: bool = True) -> Self:
-        """From a workdir or a model folder. Without `rerank`, the sequence model answers."""
+        """From a workdir, an export or its model. Without `rerank`, the sequence model answers."""
         home = Path(workdir).absolute()
+        if (home / EXPORTED / DESCRIPTION).is_file() and not Workdir(home).exists:
+            home /= EXPORTED
         folder = home if (home / DESCRIPTION).is_file() else Workdir(home).model().folder
         with reporting_damage(folder):
             bundle = Bundle.load(folder)
@@ -224,7 +227,7 @@ def _catalog_of(
     for track_id, source in tracks.items():
         own = {}
         if isinstance(source, str | PathLike):
-            own = file_tags(Path(source))._asdict() | {"audio_path": str(Path(source).absolute())}
+            own = file_tags(Path(source))._asdict() | {"audio_path": plain_path(Path(source))}
         given = details.get(track_id, {})
         rows.append([track_id, *(given.get(name) or own.get(name) for name in DETAILS)])
     return Catalog(

@@ -11,12 +11,14 @@ import numpy as np
 
 from jplcont.answers import Recommendations
 from jplcont.config import Columns
-from jplcont.data.audio_files import files_by_id, is_audio_name
+from jplcont.data.audio_files import is_audio_name
 from jplcont.data.catalog import Catalog
 from jplcont.data.content import arranged
+from jplcont.data.new_files import named_files
 from jplcont.data.playlists import Playlists
 from jplcont.data.readers import read_playlists, read_tracks
 from jplcont.data.readers.problems import blaming
+from jplcont.data.readers.sources import PLAYLIST_SUFFIXES
 from jplcont.data.spellings import located
 from jplcont.errors import InputError, UnknownTracksWarning
 from jplcont.experiment.settings import check_trained_with
@@ -82,8 +84,10 @@ def recommend(request: Request) -> Result:
 
 
 def _is_playlist_file(word: str) -> bool:
+    """Or the name of one, so that a mistyped name is not taken for an unknown track."""
     # Unlike Path.exists, this takes a name that is too long.
-    return os.path.exists(word) and not is_audio_name(word)  # noqa: PTH110
+    there = os.path.exists(word) and not is_audio_name(word)  # noqa: PTH110
+    return there or Path(word).suffix.lower() in PLAYLIST_SUFFIXES
 
 
 def continued(
@@ -115,12 +119,23 @@ def continued(
         name: one for name in unknown[:_NEAR_MATCHES_FOR] if (one := model.finder.near(name))
     }:
         result["near_matches"] = near
+    if files := [name for name in unknown if _is_there(name)]:
+        result["unknown_files"] = files
+    if options.format == "m3u":
+        lists = (one["recommendations"] for one in result["continuations"])
+        entries = {track["audio_path"] or track["track_id"] for one in lists for track in one}
+        if files := sorted(one for one in entries if is_audio_name(one) and not _is_there(one)):
+            result["missing_files"] = files
     for name, tracks in listed.items():
         if missing := [
             tracks[place] for place in np.flatnonzero(model.catalog.indices(tracks) < 0)
         ]:
             result.setdefault("unknown_listed", {})[name] = missing
     return result
+
+
+def _is_there(name: str) -> bool:
+    return is_audio_name(name) and os.path.isfile(name)  # noqa: PTH113
 
 
 def _listed(model: Recommender, answer: Recommendations, request: Request) -> list[Result]:
@@ -154,17 +169,9 @@ def add(request: Request) -> Result:
         (ids, vectors, columns), wanted = read_features(given["features"]), model.feature_columns
         with blaming(Path(given["features"])):
             tracks |= dict(zip(ids, arranged(vectors, columns, wanted), strict=True))
-    if "audio" in given:
-        tracks |= files_by_id(
-            Path(given["audio"]).expanduser(), Catalog.from_ids(model.catalog.ids).merged(details)
-        )
-    for word in request.words:
-        if not Path(word).is_file():
-            raise InputError(f"{word}: no such audio file")
-        if tracks.setdefault(Path(word).stem, word) != word:
-            raise InputError(
-                f"{word} and {tracks[Path(word).stem]} would get the same id; use --audio"
-            )
+    paths = [given["audio"]] if "audio" in given else []
+    paths = [Path(path).expanduser() for path in (*paths, *request.words)]
+    tracks |= named_files(paths, model.catalog, details)
     if not tracks:
         raise InputError("add needs audio files, --audio=FOLDER or --features=FILE")
     rows = details.indices(list(tracks))

@@ -9,9 +9,7 @@ from launch.benchmarks.bench import Bench, Comparison
 
 
 def test_the_accelerator_suite_needs_only_the_jax_stack_and_grain():
-    script = "import sys, launch.benchmarks.ours, launch.benchmarks.__main__; print(*sys.modules)"
-    modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    others = {
+    absent = [
         "av",
         "charset_normalizer",
         "gensim",
@@ -20,8 +18,12 @@ def test_the_accelerator_suite_needs_only_the_jax_stack_and_grain():
         "msgspec",
         "polars",
         "soxr",
-    }
-    assert "flax" in modules and not modules & others
+    ]
+    script = (
+        f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
+        "import launch.benchmarks.ours, launch.benchmarks.__main__; print(*sys.modules)"
+    )
+    assert "flax" in subprocess.check_output([sys.executable, "-c", script], text=True).split()
 
 
 def test_generated_data_trains_every_row(tmp_path):

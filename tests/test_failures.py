@@ -88,7 +88,7 @@ def fail(error):
         (lambda: signal.raise_signal(signal.SIGTERM), 130, "same command continues"),
         (lambda: fail(OSError(errno.ENOSPC, "No space left on device")), 2, "the disk is full"),
         (lambda: np.empty(2**60, np.uint8), 2, "--train.batch_size"),
-        (lambda: jnp.zeros((2**29, 2**29)).block_until_ready(), 2, "--train.batch_size"),
+        (lambda: jnp.zeros((2**23, 2**24)).block_until_ready(), 2, "--train.batch_size"),
     ],
     ids=["SIGTERM", "full disk", "NumPy", "XLA"],
 )

@@ -91,6 +91,7 @@ def test_added_tracks_outlive_a_retraining_and_travel_with_an_export(
 
     launch("export", workdir, f"--out={tmp_path / 'out'}")
     shutil.rmtree(workdir)
+    assert Recommender.load(tmp_path / "out").catalog.ids == model.catalog.ids
     moved = Recommender.load((tmp_path / "out" / "model").rename(tmp_path / "moved"))
     assert moved.recommend(["new 100%"]) == expected and not expected.popular
     assert not [path for path in (tmp_path / "moved").rglob("*") if "checkpoint" in path.name]
@@ -125,6 +126,11 @@ def test_a_music_folder_with_m3u_playlists_takes_new_files(music, corpus, tmp_pa
     assert listed == {
         str((music / "audio" if n < 24 else new) / files[n].name) for n in range(9, 26)
     }
+
+    beside = music / "audio" / "album.m3u"
+    beside.write_text(f"{files[3].name}\ngone.wav\n")
+    [answer] = launch("recommend", workdir, str(beside))["continuations"]
+    assert answer["seed"] == [f"../audio/{files[3].name}", "gone.wav"]
 
     model = Recommender.load(workdir)
     stored = np.load(next(workdir.glob("stages/*cnn*/predicted.npy")))

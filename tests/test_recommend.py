@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 from collections import Counter
 
@@ -161,22 +162,19 @@ def test_seeds_come_by_name_or_file_and_lists_go_to_files(model, lists, trained,
         assert main(["recommend", workdir, str(path), "--explain", f"--out={tmp_path / name}"]) == 0
         assert read_playlists(tmp_path / name).to_lists() == [best]
     assert main(["recommend", workdir, str(path), f"--out={path}"]) == 2
-    capsys.readouterr()
-    assert (
-        main(
-            [
-                "recommend",
-                workdir,
-                *seed,
-                "nobody",
-                "--format=csv",
-                f"--block={tmp_path / 'out.csv'}",
-            ]
-        )
-        == 0
-    )
+    assert main(["recommend", workdir, *seed, f"--block={path}", f"--out={path}"]) == 2
+    assert main(["recommend", workdir, "mistyped.m3u"]) == 2
+    assert "mistyped.m3u: no such file" in capsys.readouterr().err
+    flags = "--format=csv", f"--block={tmp_path / 'out.csv'}"
+    assert main(["recommend", workdir, *seed, "nobody", *flags]) == 0
     out, err = capsys.readouterr()
     assert out.count("\n") == 11 and best[0] not in out and "nobody" in err
+
+
+def test_an_ascii_terminal_gets_escapes(trained, monkeypatch):
+    monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert main(["recommend", f"--workdir={trained[0]}", "Été"]) == 0
+    assert rb"left out: \xc9t\xe9" in terminal.buffer.getvalue()
 
 
 def test_a_challenge_set_gets_a_valid_submission(titled, tmp_path):

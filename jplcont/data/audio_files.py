@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from jplcont.data.catalog import SPOTIFY_ID, SPOTIFY_PREFIX, Catalog
 from jplcont.errors import InputError
@@ -39,6 +40,11 @@ def is_audio_name(name: str) -> bool:
 def is_unicode(name: str) -> bool:
     """Python stands surrogates in for the bytes of a name that it cannot decode."""
     return name.isascii() or not re.search("[\ud800-\udfff]", name)
+
+
+def plain_path(path: Path) -> str:
+    """Absolute, and not by way of a folder that may be gone tomorrow."""
+    return str(path.parent.resolve() / path.name if ".." in path.parts else path.absolute())
 
 
 def find_audio(folder: Path) -> list[str]:
@@ -149,10 +155,16 @@ class NameIndex:
         self.by_path: dict[str, tuple[str, ...]] = {}
         self._by_ending: dict[str, tuple[str, ...]] = {}
         for name in names:
-            key = _key(name)
-            self.by_path[key] = (*self.by_path.get(key, ())[:1], name)
-            for ending in _endings(key)[1:] + _endings(key.rpartition(".")[0]):
-                self._by_ending[ending] = (*self._by_ending.get(ending, ())[:1], name)
+            self._enter(_key(name), name)
+        # An M3U's ids are percent-decoded, even where "%20" is really in the file's name.
+        for name, *_ in [one for key, one in self.by_path.items() if "%" in key]:
+            if (decoded := _key(unquote(name))) not in self.by_path:
+                self._enter(decoded, name)
+
+    def _enter(self, key: str, name: str) -> None:
+        self.by_path[key] = _with(self.by_path.get(key, ()), name)
+        for ending in _endings(key)[1:] + _endings(key.rpartition(".")[0]):
+            self._by_ending[ending] = _with(self._by_ending.get(ending, ()), name)
 
     def fit(self, track_id: str) -> _Fit:
         key = _key(track_id)
@@ -164,6 +176,10 @@ class NameIndex:
         if track_id.startswith(SPOTIFY_PREFIX):
             return self.fit(track_id.removeprefix(SPOTIFY_PREFIX))
         return _Fit(())
+
+
+def _with(names: tuple[str, ...], name: str) -> tuple[str, ...]:
+    return names if name in names else (*names[:1], name)
 
 
 def _fit_path(folder: Path, path: str, index: NameIndex) -> _Fit:

@@ -8,7 +8,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from jplcont.data.audio_files import ids_for_unmatched, is_unicode, match_audio, mismatch
+from jplcont.data.audio_files import (
+    ids_for_unmatched,
+    is_unicode,
+    match_audio,
+    mismatch,
+    plain_path,
+)
 from jplcont.data.catalog import Catalog, save_frame
 from jplcont.data.extraction import file_state
 from jplcont.data.playlists import Playlists
@@ -48,7 +54,7 @@ class Library:
             raise InputError(f"{folder}: no audio file matches a track: {mismatch(match, given)}")
         added = ids_for_unmatched(folder, match, given)
         files = match.files | added
-        paths = [path if is_unicode(path) else None for path in map(str, files.values())]
+        paths = [path if is_unicode(path) else None for path in map(plain_path, files.values())]
         # Tag editors offer to keep a file's modification time.
         states = [file_state(path, any_change=True) for path in files.values()]
         schema = dict.fromkeys(["track_id", "file", "state"], pl.String)
@@ -77,14 +83,17 @@ class Library:
             "only_audio": len(added),
             "with_tags": tracks.select(pl.any_horizontal(*gained).sum()).item(),
         }
+        played = np.bincount(playlists.tracks.values, minlength=len(catalog)) > 0
+        silent = tracks.filter(pl.col("state").is_null(), played)["track_id"]
         summary = {
+            "silent": {"count": len(silent), "such_as": silent[:3].to_list()},
             "counts": counts,
             "skipped": {reason: count for reason, count in skipped.items() if count},
             "files": _digest(located),
             "catalog": _digest(catalog.frame),
         }
         if playlists is not as_read:
-            counts["tracks"] = int(np.count_nonzero(np.bincount(playlists.tracks.values)))
+            counts["tracks"] = int(played.sum())
             summary[_RESPELLED] = playlists.digest()
         return cls(replace(playlists, catalog=catalog), files, tags, summary)
 

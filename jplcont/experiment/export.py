@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from jplcont import additions
-from jplcont.bundle import DESCRIPTION
+from jplcont.bundle import DESCRIPTION, EXPORTED
 from jplcont.data.stored import flush_to_disk
 from jplcont.data.vector_export import write_vectors
 from jplcont.errors import InputError
@@ -18,15 +18,12 @@ from jplcont.experiment.unplayed import Predicted
 from jplcont.recommend import Recommender
 from jplcont.workdir import Summary
 
-_NAMES = ["model", *map(".".join, product(("final", "word2vec", "content"), ("npz", "txt")))]
+_NAMES = [EXPORTED, *map(".".join, product(("final", "word2vec", "content"), ("npz", "txt")))]
 
 
 def export(experiment: Experiment, out: Path) -> Summary:
-    workdir, catalog, target = (
-        experiment.workdir,
-        experiment.inputs.playlists.catalog,
-        out / "model",
-    )
+    workdir, catalog = experiment.workdir, experiment.inputs.playlists.catalog
+    target = out / EXPORTED
     if not (target / DESCRIPTION).exists():  # or else those are an earlier export's
         for path in filter(Path.exists, map(out.joinpath, _NAMES)):
             raise InputError(f"{path} would be overwritten; give --out another folder")

@@ -131,6 +131,8 @@ class Inputs:
         self.recipe = [*self._read_recipe, found["catalog"]]
         self._audio_recipe = [*self._library_recipe, found["files"]]
         self.summary |= found["counts"] | {"skipped": self.summary["skipped"] | found["skipped"]}
+        if found.get("silent", {}).get("count"):
+            self.summary["without_audio"] = found["silent"]
 
     def check_for(self, command: str) -> None:
         config, protocol = self.config, self.config.split.protocol

@@ -17,6 +17,7 @@ NAMES = [
     "01.flac",
     "Live/A/b.mp3",
     "deep/er/Mr. X.ogg",
+    "Roll%20On/c.mp3",
     unicodedata.normalize("NFD", "Déjà.opus"),
 ]
 
@@ -48,6 +49,8 @@ def match_paths(folder, paths):
         ("er/Mr. X.OGG", "deep/er/Mr. X.ogg"),
         ("Déjà", NAMES[-1]),
         ("01.flac", "01.flac"),
+        ("../Roll On/c.mp3", "Roll%20On/c.mp3"),
+        ("c", "Roll%20On/c.mp3"),
         ("B/01", "B/01.flac"),
         ("A/b.mp3", "A/b.mp3"),
         ("../Music/A/b.mp3", "A/b.mp3"),

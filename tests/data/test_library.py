@@ -124,6 +124,8 @@ def test_a_file_is_one_track_however_the_playlists_spell_it(collection):
         "Dee",
     ]
 
+    assert first.summary["without_audio"] == {"count": 1, "such_as": ["../music/gone.mp3"]}
+
     shutil.rmtree(music)
     later, _ = stored(collection, "cnn")
     assert (later.playlists.to_lists(), later.summary) == (expected, first.summary)

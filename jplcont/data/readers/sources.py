@@ -21,7 +21,7 @@ ZIP_MAGIC = b"PK\x03\x04"
 M3U_SUFFIXES = {".m3u", ".m3u8"}
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq"}
-_SUFFIXES = M3U_SUFFIXES | JSON_SUFFIXES | TABLE_SUFFIXES | {".txt"}
+PLAYLIST_SUFFIXES = M3U_SUFFIXES | JSON_SUFFIXES | TABLE_SUFFIXES | {".txt"}
 _COMPANIONS = re.compile(
     r"read[ _-]?me(\W.*|_.*)?|licen[cs]es?|copying|notice|changelog|stats|statistics|\w+sums"
     r"|tracks|features|metadata|catalog(ue)?"
@@ -87,7 +87,7 @@ def _playlist_files(files: list[Source]) -> list[Source]:
         file
         for file in files
         if file.suffix in M3U_SUFFIXES
-        or (file.suffix in _SUFFIXES and not _COMPANIONS.fullmatch(file.name.stem))
+        or (file.suffix in PLAYLIST_SUFFIXES and not _COMPANIONS.fullmatch(file.name.stem))
     ]
 
 
