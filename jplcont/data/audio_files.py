@@ -144,7 +144,7 @@ def _unmatched(folder: Path, names: list[str], matched: set[str]) -> list[str]:
 
 class _Fit(NamedTuple):
     names: tuple[str, ...]  # No file, one, or two of several.
-    shared: int = 0  # The length of the ending that they share with the id.
+    shared: int = 0  # How many folders are in the ending that they share with the id.
     complete: bool = True  # Whether that ending is all of the id.
 
 
@@ -172,7 +172,7 @@ class NameIndex:
             # A name alone does not tell one album's 01.mp3 from another's.
             deeper = self._by_ending.get(ending) if ending == key or "/" in ending else None
             if names := self.by_path.get(ending) or deeper:
-                return _Fit(names, len(ending), ending == key)
+                return _Fit(names, ending.count("/"), ending == key)
         if track_id.startswith(SPOTIFY_PREFIX):
             return self.fit(track_id.removeprefix(SPOTIFY_PREFIX))
         return _Fit(())

@@ -74,6 +74,7 @@ def test_an_ambiguous_name_is_reported_not_guessed(folder):
 def test_a_file_goes_to_the_ids_that_name_it_best(folder):
     ids = ["E:/other/Mr. X.ogg", "E:/deep/er/Mr. X.ogg", "../deep/er/Mr. X.ogg", "Mr. X"]
     assert list(match_ids(folder, *ids).files) == ids[1:]
+    assert len(match_ids(folder, "../Roll On/c.mp3", "../Roll%20On/c.mp3").files) == 2
 
 
 def test_a_path_in_the_table_overrides_the_id(folder):
