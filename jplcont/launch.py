@@ -1,6 +1,7 @@
 """The command line's entry point: `python -m jplcont.launch --help`."""
 
 import errno
+import gc
 import logging
 import os
 import signal
@@ -10,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from jplcont.errors import InputError, first_line, is_out_of_memory
-from jplcont.flags import help_page, parse
+from jplcont.flags import LISTING, help_page, parse
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -89,5 +90,14 @@ def _only_results_on_stdout() -> Iterator[None]:
         os.close(stdout)
 
 
+def script() -> None:
+    """`main` in a process of its own, where collecting garbage is a fifth of a short command."""
+    if set(sys.argv[1:2]) <= set(LISTING):  # training must not keep its garbage tables
+        gc.set_threshold(50_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    script()

@@ -213,7 +213,6 @@ def recommend(split: str, width: int, k: int, rerank: bool, seconds: float) -> R
     latency = statistics.median(
         seconds_of(partial(model.recommend, one, k)) for one in singles[:30]
     )
-    playlists = singles[:1024] if rerank else playlists
     result = repeated(partial(model.recommend_batch, playlists, k), len(playlists), seconds)
     return result | {"latency_ms": 1e3 * latency}
 
