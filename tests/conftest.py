@@ -18,7 +18,9 @@ settings.load_profile("quick")
 def own_compilation_cache(tmp_path_factory):
     from jplcont.runtime import cache_compilations
 
-    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    os.environ["XDG_CACHE_HOME"] = str(shared / "cache")
     cache_compilations()
 
 

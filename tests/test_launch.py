@@ -115,7 +115,7 @@ def test_a_workdir_that_is_busy_foreign_or_newer_is_refused(files, tmp_path, cap
     assert "in use" in refusal()
     other.close()
 
-    (tmp_path / "work" / "workdir.json").write_text('{"version": 2}')
+    (tmp_path / "work" / "workdir.json").write_text('{"version": 3}')
     assert "newer jplcont" in refusal()
 
 

@@ -79,18 +79,20 @@ def test_under_cold_content_finds_tracks_that_no_fit_has_seen(corpus, tmp_path):
 
 
 def test_table_puts_protocols_and_seeds_side_by_side(corpus, tmp_path):
-    flags = *run_flags(corpus, 3), "--eval.protocols=paper,cold", "--eval.seeds=2", "--cnn.epochs=1"
-    result = launch("table", tmp_path, *flags, "--eval.queries=60", "--report.enabled")
+    flags = *run_flags(corpus, 3), "--eval.queries=60", "--cnn.epochs=1"
+    result = launch("table", tmp_path, *flags, "--eval.protocols=paper,cold", "--report.enabled")
     paper, cold = result["protocols"].values()
     assert result["systems"] == paper["systems"] and paper["baseline"] == "sasrec, scratch"
-    by_seed = paper["statistics"]["bert4rec, word2vec"]["by_seed"]["ndcg@100"]
-    assert by_seed[0] != by_seed[1]
-    assert np.mean(by_seed) == pytest.approx(paper["systems"]["bert4rec, word2vec"]["ndcg@100"])
     found = {name for name, metrics in cold["systems"].items() if metrics["hr@100"] and "," in name}
     assert found == {"sasrec, word2vec + features", "bert4rec, word2vec + features"}
     bands = paper["statistics"]["popularity"]["by_popularity"].values()
     assert sum(band["queries"] for band in bands) == paper["queries"] == 60
     assert "bert4rec, word2vec + features" in (tmp_path / "report" / "tables.csv").read_text()
+
+    both = launch("table", tmp_path, *flags, "--eval.protocols=paper", "--eval.seeds=2")
+    by_seed = both["statistics"]["bert4rec, word2vec"]["by_seed"]["ndcg@100"]
+    assert by_seed[1] != by_seed[0] == paper["systems"]["bert4rec, word2vec"]["ndcg@100"]
+    assert np.mean(by_seed) == pytest.approx(both["systems"]["bert4rec, word2vec"]["ndcg@100"])
 
 
 def test_challenge_scores_the_groups_that_the_data_allows(titled, tmp_path):
