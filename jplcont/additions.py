@@ -51,28 +51,31 @@ def save_addition(folder: Path, addition: Addition, heard: "Heard", encoder: "En
         )
 
 
-def stored_additions(folder: Path, encoder_of: Callable[[], "Encoder"]) -> Iterator[Addition]:
+def stored_additions(
+    folder: Path, encoder_of: Callable[[], "Encoder"], trained: Catalog
+) -> Iterator[Addition]:
     """The oldest first."""
     for path in sorted(folder.glob("*.npz")):
         with reporting_damage(path), np.load(path) as stored:
             if stored["version"] > VERSION:
                 raise InputError(f"{path} was written by a newer jplcont; upgrade to open it")
-            catalog = Catalog.from_frame(pl.DataFrame(json.loads(stored["details"].tobytes())))
             try:
-                yield catalog, _vectors(stored, encoder_of())
+                yield _addition(stored, encoder_of(), trained)
             except InputError as error:
                 _log.warning("The tracks in %s are left out: %s", path, error)
 
 
-def _vectors(stored: Mapping[str, np.ndarray], encoder: "Encoder") -> np.ndarray:
+def _addition(stored: Mapping[str, np.ndarray], encoder: "Encoder", trained: Catalog) -> Addition:
     from jplcont.encoder import Heard
 
+    catalog = Catalog.from_frame(pl.DataFrame(json.loads(stored["details"].tobytes())))
     if encoder.identity == stored["encoder"]:
-        return stored["vectors"]
+        return catalog, stored["vectors"]
     inputs = arranged(stored["inputs"], list(stored.get("columns", [])), encoder.columns)
     if inputs.shape[1:] != encoder.input_shape:
         raise InputError("this model's encoder takes another kind of content")
-    return encoder.vectors(Heard(inputs, stored["frames"]))
+    kept = np.flatnonzero(~_in_library(catalog.frame, trained))
+    return catalog.take(kept), encoder.vectors(Heard(inputs[kept], stored["frames"][kept]))
 
 
 def _in_library(added: pl.DataFrame, trained: Catalog) -> np.ndarray:
@@ -93,7 +96,6 @@ def extended(bundle: Bundle, additions: list[Addition]) -> Bundle:
     frame = pl.concat([catalog.frame for catalog, _ in additions])
     ids = frame["track_id"]
     new = ids.is_last_distinct().to_numpy() & (bundle.catalog.indices(ids.to_list()) < 0)
-    new &= ~_in_library(frame, bundle.catalog)
     content = np.concatenate([vectors for _, vectors in additions])[new]
     catalog = Catalog(pl.concat([bundle.catalog.frame, frame.filter(new)], rechunk=True))
 

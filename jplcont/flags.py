@@ -21,7 +21,7 @@ COMMANDS = {
     "recommend": 'Continue TRACK ... (ids, Spotify links or "artist - title"), a playlist FILE, '
     "or just a --title.",
     "similar": "List the tracks most like each TRACK.",
-    "add": "Add new tracks to the model: audio FILE ..., --audio or --features [--tracks].",
+    "add": "Add new tracks to the model: audio FILE or FOLDER ..., or --features [--tracks].",
     "export": "Write the vectors and a self-contained model to --out.",
     "challenge": "Answer a RecSys 2018 challenge_set.json FILE with a submission in --out.",
     "report": "Write the scores and figures as one HTML page, and as tables.",

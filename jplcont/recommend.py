@@ -39,7 +39,9 @@ class Recommender:
     def __init__(self, bundle: Bundle, folder: Path, added: Path) -> None:
         self._bundle, self.config, self._folder, self._added = bundle, bundle.config, folder, added
         self._mesh = device_mesh(jax.local_devices()[:1])  # threads may not share several devices
-        self._additions = list(additions.stored_additions(added, lambda: self._encoder))
+        self._additions = list(
+            additions.stored_additions(added, lambda: self._encoder, bundle.catalog)
+        )
         # Read now, since a retraining deletes the folder, but parsed only if a title is asked for.
         titles = (folder / TITLES).read_bytes() if (folder / TITLES).exists() else b"[]"
         self._titles = partial(json.loads, titles)

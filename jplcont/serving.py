@@ -169,9 +169,8 @@ def add(request: Request) -> Result:
         (ids, vectors, columns), wanted = read_features(given["features"]), model.feature_columns
         with blaming(Path(given["features"])):
             tracks |= dict(zip(ids, arranged(vectors, columns, wanted), strict=True))
-    paths = [given["audio"]] if "audio" in given else []
-    paths = [Path(path).expanduser() for path in (*paths, *request.words)]
-    tracks |= named_files(paths, model.catalog, details)
+    if paths := [Path(one).expanduser() for one in (given.get("audio"), *request.words) if one]:
+        tracks |= named_files(paths, model.catalog, details)
     if not tracks:
         raise InputError("add needs audio files, --audio=FOLDER or --features=FILE")
     rows = details.indices(list(tracks))

@@ -40,8 +40,11 @@ def test_commands_have_real_flags_and_links_lead_somewhere(page, monkeypatch):
 def test_the_examples_run(trained, music, corpus, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(trained[0], "runs/demo")
-    shutil.copytree(music / "workdir", "runs/music")
     shutil.copy(corpus / "tracks.csv", ".")
+    Path("Music").symlink_to(music / "audio")
+    shutil.copy(
+        music / "mixes" / "0.m3u", shutil.copytree(music / "mixes", "Playlists") + "/road.m3u"
+    )
     Path("new").mkdir()
     shutil.copy(corpus / "audio" / "track0199.wav", "new/salt.wav")
     lists = read_playlists(corpus / "playlists.txt").to_lists()
@@ -53,7 +56,9 @@ def test_the_examples_run(trained, music, corpus, tmp_path, monkeypatch):
     ran, names = 0, {"jplcont": jplcont}
     for page in (page for page in PAGES if page.name not in NEED_OTHER_DATA):
         for arguments in commands(page):
-            brief = [*SMALL_FLAGS, "--train.steps=20"] * (arguments[0] in ("run", "train"))
+            brief = [*SMALL_FLAGS, "--train.steps=20", "--cnn.epochs=1"] * (
+                arguments[0] in ("run", "train")
+            )
             assert main([*arguments, *brief]) == 0, arguments
             ran += 1
         for block in blocks(page, "python"):

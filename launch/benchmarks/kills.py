@@ -41,7 +41,7 @@ def _outcome(workdir: Path, run: list[str], seeds: Path) -> tuple[Any, Any]:
 
 
 def main(folder: Path) -> bool:
-    write_demo_corpus(folder, tracks=200, playlists=600, seconds=1)
+    write_demo_corpus(folder, tracks=200, playlists=1600, seconds=1)
     seeds, workdir, rng = folder / "playlists.txt", folder / "killed", random.Random(0)
     run = ["run", f"--playlists={seeds}", f"--tracks={folder / 'tracks.csv'}"]
     run += [f"--audio={folder / 'audio'}", *_SMALL.split()]
