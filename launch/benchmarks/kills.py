@@ -49,7 +49,7 @@ def main(folder: Path) -> bool:
     while kills < _KILLS:
         before, quiet = _progress(workdir), subprocess.DEVNULL
         process = subprocess.Popen(command_line(workdir, run), stdout=quiet, stderr=quiet)
-        patience = time.monotonic() + rng.uniform(1, 12)
+        patience = time.monotonic() + rng.uniform(1, 16)
         while (
             process.poll() is None and _progress(workdir) <= before and time.monotonic() < patience
         ):

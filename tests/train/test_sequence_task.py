@@ -1,5 +1,6 @@
 import math
 import re
+import warnings
 
 import jax
 import numpy as np
@@ -106,6 +107,27 @@ def test_a_track_is_the_sum_of_its_parts_or_its_content_alone():
     shares = np.mean(dropped, 0)
     assert not shares[parts.clips < 0].any()
     assert shares[parts.clips >= 0] == pytest.approx(0.25, abs=0.12)
+
+
+def test_bert4rec_learns_when_the_share_masks_nothing_and_no_row_is_full():
+    config = small_config(model__kind="bert4rec", model__mask_share=0.01)
+    split = split_playlists(Ragged.from_lists([[0, 1, 2, 3, 4], [], [2]]), 5)
+    state, losses = stepped(sequence_task(config, split, mesh_of(1)), 3)
+    assert min(losses) > 0 and all(np.isfinite(one).all() for one in jax.tree.leaves(state))
+
+
+def test_no_compiled_program_holds_a_copy_of_the_table():
+    task = sequence_task(small_config(model__width=20), random_split(), mesh_of(1))
+    state, setting = task.first_state(), "jax_captured_constants_warn_bytes"
+    usual = jax.config.values[setting]
+    jax.config.update(setting, state["table"].nbytes // 2)
+    try:
+        with pytest.warns(UserWarning, match="constants"):
+            jax.jit(lambda ids: state["table"][ids])(np.arange(3))
+        with warnings.catch_warnings(action="error", category=UserWarning):
+            task.validate(task.compiled_step(state, task.placed_batch(0))[0])
+    finally:
+        jax.config.update(setting, usual)
 
 
 def test_later_batches_compile_nothing():
