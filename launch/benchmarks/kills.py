@@ -2,11 +2,13 @@
 
     python -m launch.benchmarks.kills
 
-The data is generated, with audio. Each kill comes a random moment after the run has next changed
-its workdir, so the kills spread over the stages however fast the machine is.
+The data is generated, with audio. Three kills in four come a random moment after the run has next
+changed its workdir, so they spread over the stages however fast the machine is. The rest come as it
+resumes.
 """
 
 import json
+import math
 import random
 import subprocess
 import sys
@@ -49,7 +51,7 @@ def main(folder: Path) -> bool:
     while kills < _KILLS:
         before, quiet = _progress(workdir), subprocess.DEVNULL
         process = subprocess.Popen(command_line(workdir, run), stdout=quiet, stderr=quiet)
-        patience = time.monotonic() + rng.uniform(1, 16)
+        patience = time.monotonic() + (rng.uniform(1, 5) if kills % 4 == 2 else math.inf)
         while (
             process.poll() is None and _progress(workdir) <= before and time.monotonic() < patience
         ):
