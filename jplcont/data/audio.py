@@ -96,8 +96,11 @@ def write_mp3(path: Path, samples: np.ndarray, rate: int) -> None:
 
     frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", "stereo")
     frame.rate, frame.pts = rate, 0
+    # The LAME in PyAV 19.2 holds 51 frames back and flushes them at once into FFmpeg's buffer of
+    # 21,584 bytes. At 128 kbit/s they fit only if no bit reservoir delays further bytes.
+    options = {"b": "128k", "compression_level": "9", "reservoir": "0"}
     with path.open("wb") as file, av.open(file, "w", format="mp3") as container:
-        stream = container.add_stream("mp3", rate, {"b": "128k", "compression_level": "9"})
+        stream = container.add_stream("mp3", rate, options)
         container.mux([*stream.encode(frame), *stream.encode(None)])
 
 

@@ -110,6 +110,15 @@ def test_a_file_cut_before_its_stated_middle_is_decoded_in_full(tmp_path):
     np.testing.assert_array_equal(samples, decode(path))
 
 
+@pytest.mark.parametrize("rate", [44_100, 48_000])
+def test_a_written_mp3_is_whole_wherever_its_last_frame_ends(tmp_path, rate):
+    for length in range(2 * rate, 2 * rate + 1152, 192):
+        write_mp3(tmp_path / "a.mp3", np.stack([sweep(3, rate)[:length]] * 2), rate)
+        samples = decode(tmp_path / "a.mp3")
+        assert len(samples) == pytest.approx(length * SAMPLE_RATE / rate, abs=50)
+        assert pitch(np.pad(samples[-2205:], 20_000)) == pytest.approx(200 + 20 * 1.95, abs=3)
+
+
 def test_rate_and_channels_may_change_midway(tmp_path):
     first = encode(tmp_path / "a.mp3", sweep(2, 8000), 8000, "mp3", {"write_xing": "0"})
     write_mp3(tmp_path / "b.mp3", np.stack([sweep(3, 44_100)] * 2), 44_100)
