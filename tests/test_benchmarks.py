@@ -1,9 +1,14 @@
 """The benchmarks' own logic. Nothing here depends on how fast anything is."""
 
+import json
 import subprocess
 import sys
 
+import pytest
+
 from jplcont.data.splits import Split
+from jplcont.presets import PRESETS
+from launch.benchmarks import comparisons
 from launch.benchmarks.__main__ import table_rows
 from launch.benchmarks.bench import Bench, Comparison
 
@@ -36,3 +41,22 @@ def test_a_ratio_above_one_means_that_the_first_is_faster():
     for measure, ratio in ("rate", "3.00x"), ("ms", "4.00x"):
         rows = table_rows(Comparison("work", "unit", systems, measure))
         assert [row[3] for row in rows] == ["", ratio, ""]
+
+
+@pytest.mark.parametrize(
+    ("defaults", "expected"),
+    [
+        ({}, {"blocks": 1, "width": 128, "heads": 1, "hidden": 128, "length": 50}),
+        (
+            {"model.blocks": 3, "model.width": 32, "model.heads": 4, "model.length": 20},
+            {"blocks": 3, "width": 32, "heads": 4, "hidden": 32, "length": 20},
+        ),
+    ],
+)
+def test_every_system_recommends_at_our_default_size(tmp_path, monkeypatch, defaults, expected):
+    monkeypatch.setitem(PRESETS, "default", defaults)
+    monkeypatch.setattr(comparisons, "side_by_side", lambda commands: commands)
+    commands = next(comparisons.recommend(Bench(tmp_path, 1, "python", None, None))).systems
+    given = [json.loads(command[-1]) for command in commands.values()]
+    sizes = [one.get("size") or {name: one[name] for name in expected} for one in given]
+    assert sizes == [expected] * 4

@@ -1,4 +1,4 @@
-"""What is compared with what. Every system gets the same data and model size."""
+"""What is compared with what. docs/performance.md says what differs between the sides."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,14 +9,16 @@ from jplcont.config import PLAIN
 from jplcont.data.splits import Split
 from jplcont.data.store import CLIP_FRAMES
 from jplcont.data.synthetic import MPD_TRACKS
-from launch.benchmarks.bench import Bench, Comparison, side_by_side
+from jplcont.presets import Hardware, configured, sized
+from launch.benchmarks.bench import Bench, Comparison, Data, side_by_side
+from launch.benchmarks.model_size import ModelSize
 
 Benchmark = Callable[[Bench], Iterator[Comparison]]
 
 _PAPER_SIZE = PLAIN | {"model.width": 400, "train.negatives": 3000, "model.dropout": 0.1}
 _WHOLE_CLIPS = PLAIN | {"model.width": 400, "cnn.crop_frames": CLIP_FRAMES}
 _ESASREC_ON_RADIO = 0.0264
-_RADIO_WIDTH = 128  # the default there
+_CPU = Hardware(accelerated=False, devices=1, native_bfloat16=False)
 _GPU_ROWS, _GPU_CLIPS = 1024, 256
 
 
@@ -113,10 +115,17 @@ def mpd_json(bench: Bench) -> Iterator[Comparison]:
     yield Comparison("Reading MPD JSON, one core", "entries/s", systems)
 
 
+def _default_size(data: Data) -> ModelSize:
+    """What `train` chooses for these playlists on a CPU."""
+    entries = len(Split.load(Path(data.folder)).train.values)
+    return ModelSize.of(sized(configured("default", {}), entries, _CPU).model)
+
+
 def recommend(bench: Bench) -> Iterator[Comparison]:
     data = bench.real
-    ours = {"split": data.folder, "width": _RADIO_WIDTH, "k": 100, "seconds": bench.seconds}
-    peer = data.for_peer | {"width": _RADIO_WIDTH}
+    size = _default_size(data)._asdict()
+    ours = {"split": data.folder, "size": size, "k": 100, "seconds": bench.seconds}
+    peer = data.for_peer | size
     systems = side_by_side(
         {
             "ours, reranked": bench.ours("recommend", **ours, rerank=True),

@@ -41,6 +41,7 @@ from jplcont.train.sequence_task import sequence_task
 from jplcont.train.skip_gram_task import skip_gram_task
 from jplcont.train.task import State, Task
 from jplcont.train.track_parts import INPUTS
+from launch.benchmarks.model_size import ModelSize
 from launch.benchmarks.stopwatch import Result, Stopwatch, host_peak_gb, repeated, seconds_of
 
 Settings = dict[str, Any]
@@ -191,12 +192,12 @@ def ranking(split: str, settings: Settings, k: int, queries: int, seconds: float
     return repeated(partial(scorer.top, histories, k), len(histories), seconds)
 
 
-def recommend(split: str, width: int, k: int, rerank: bool, seconds: float) -> Result:
+def recommend(split: str, size: dict[str, int], k: int, rerank: bool, seconds: float) -> Result:
     """Through the public API, from ids as text to described tracks, after a brief training."""
     from jplcont.launch import main
     from jplcont.recommend import Recommender
 
-    data, folder = Split.load(Path(split)), Path(split) / f"model-{width}"
+    data, folder = Split.load(Path(split)), Path(split) / "model"
     ids = [f"track{row}" for row in range(len(data.vocabulary))]
     if not folder.exists():
         lists, tracks = Path(split) / "playlists.txt", Path(split) / "tracks.csv"
@@ -204,9 +205,10 @@ def recommend(split: str, width: int, k: int, rerank: bool, seconds: float) -> R
         tracks.write_text(
             "track_id,artist\n" + "".join(f"{one},{n % 9973}\n" for n, one in enumerate(ids))
         )
-        flags = f"--playlists={lists} --tracks={tracks} --model.width={width} --workdir={folder}"
+        flags = [f"--playlists={lists}", f"--tracks={tracks}", f"--workdir={folder}"]
+        flags += [f"--model.{name}={value}" for name, value in size.items()]
         with redirect_stdout(sys.stderr):
-            main(["train", *flags.split(), "--train.steps=400", "--rerank.queries=2048"])
+            main(["train", *flags, "--train.steps=400", "--rerank.queries=2048"])
     model = Recommender.load(folder, rerank=rerank)
     playlists = _named(data.train, ids)
     singles = [playlists[number] for number in np.random.default_rng(0).permutation(len(playlists))]
@@ -214,7 +216,8 @@ def recommend(split: str, width: int, k: int, rerank: bool, seconds: float) -> R
         seconds_of(partial(model.recommend, one, k)) for one in singles[:30]
     )
     result = repeated(partial(model.recommend_batch, playlists, k), len(playlists), seconds)
-    return result | {"latency_ms": 1e3 * latency}
+    note = f"{ModelSize.of(model.config.model)}, {len(model.catalog)} tracks"
+    return result | {"latency_ms": 1e3 * latency, "note": note}
 
 
 def _named(playlists: Ragged, ids: list[str]) -> list[list[str]]:

@@ -13,6 +13,7 @@ from rectools.models import BERT4RecModel, SASRecModel
 from rectools.models.nn.item_net import IdEmbeddingsItemNet
 from rectools.models.nn.transformers.ligr import LiGRLayers
 
+from launch.benchmarks.model_size import ModelSize
 from launch.benchmarks.peers import harness
 from launch.benchmarks.peers.harness import CORES, CUDA, Tensors, now
 from launch.benchmarks.peers.playlists import Playlists
@@ -38,6 +39,9 @@ class Settings:
     width: int
     kind: Literal["sasrec", "bert4rec"] = "sasrec"  # train only
     negatives: int | None = None  # by default, the task's own
+    blocks: int = BLOCKS
+    heads: int | None = None  # by default, the kind's own
+    hidden: int | None = None  # feed-forward size; recommend and rank need it and `heads`
     length: int = 50
     batch_size: int = 128
     learning_rate: float = 1e-3
@@ -53,8 +57,8 @@ def _model(settings: Settings, kind: str = "sasrec", **overrides: Any) -> Any:
     if kind == "bert4rec":
         model_type = partial(BERT4RecModel, mask_prob=MASKED_SHARE)
     common = {
-        "n_blocks": BLOCKS,
-        "n_heads": HEADS[kind],
+        "n_blocks": settings.blocks,
+        "n_heads": settings.heads or HEADS[kind],
         "n_factors": settings.width,
         "dropout_rate": DROPOUT,
         "session_max_len": settings.length,
@@ -88,6 +92,19 @@ def _catalogue(model: Any) -> int:
     return len(model.data_preparator.get_known_item_ids())
 
 
+def _size(model: SASRecModel) -> ModelSize:
+    """Read from the layers that were built, since RecTools ignores options that a block lacks."""
+    blocks = model.torch_model.transformer_layers.transformer_blocks
+    attention, widen = blocks[0].multi_head_attn, blocks[0].feed_forward.ff_linear_1
+    return ModelSize(
+        blocks=len(blocks),
+        width=attention.embed_dim,
+        heads=attention.num_heads,
+        hidden=widen.out_features,
+        length=model.session_max_len,
+    )
+
+
 def train(settings: Settings, playlists: Playlists) -> Result:
     model = _model(settings, settings.kind)
     stopwatches = []
@@ -111,6 +128,9 @@ def train(settings: Settings, playlists: Playlists) -> Result:
 def recommend(settings: Settings, playlists: Playlists) -> Result:
     model = _model(settings)
     _fit(model, with_whole_catalogue(playlists, settings.tracks, settings.length), max_steps=1)
+    size, wanted = _size(model), ModelSize.of(settings)
+    if size != wanted:  # its SASRec's feed-forward size is always the width
+        raise ValueError(f"RecTools built a model of {size}, and not of {wanted}")
 
     def through_model(queries: Playlists) -> Callable[[], object]:
         users, dataset = np.arange(len(queries)), dataset_of(queries)
@@ -130,7 +150,7 @@ def recommend(settings: Settings, playlists: Playlists) -> Result:
     fastest = min(routes, key=lambda route: seconds_of(route(sample)))
     result = repeated(fastest(playlists), len(playlists), settings.seconds)
     latency = min(statistics.median(seconds_of(of(one)) for one in singles) for of in routes)
-    return result | {"latency_ms": 1e3 * latency, "note": f"{_catalogue(model)} tracks"}
+    return result | {"latency_ms": 1e3 * latency, "note": f"{size}, {_catalogue(model)} tracks"}
 
 
 def quality(settings: Settings, playlists: Playlists) -> Result:
