@@ -15,7 +15,7 @@ STORED = Path(__file__).parent / "stored"
 
 @pytest.fixture
 def old(tmp_path):
-    return shutil.copytree(STORED / "version_1", tmp_path / "old")
+    return shutil.copytree(STORED / "release_0.1", tmp_path / "old")
 
 
 def test_version_1_gives_the_answers_and_scores_that_it_gave(old):
@@ -37,7 +37,7 @@ def test_version_1_continues_from_its_checkpoint(old, capsys):
 
 
 def test_version_2_gives_the_answers_and_scores_that_it_gave_and_continues(tmp_path, capsys):
-    old = shutil.copytree(STORED / "version_2", tmp_path / "old")
+    old = shutil.copytree(STORED / "release_0.2", tmp_path / "old")
     model = Recommender.load(old)
     answer = model.recommend(["track0001", "track0002"], 4)
     assert ids(answer) == ["track0053", "track0016", "track0040", "track0008"]
