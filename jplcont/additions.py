@@ -57,6 +57,8 @@ def stored_additions(
     """The oldest first."""
     for path in sorted(folder.glob("*.npz")):
         with reporting_damage(path), np.load(path) as stored:
+            if damaged := stored.zip.testzip():  # not every array is read below
+                raise ValueError(f"{damaged} does not match its checksum")
             if stored["version"] > VERSION:
                 raise InputError(f"{path} was written by a newer jplcont; upgrade to open it")
             try:
@@ -70,7 +72,10 @@ def _addition(stored: Mapping[str, np.ndarray], encoder: "Encoder", trained: Cat
 
     catalog = Catalog.from_frame(pl.DataFrame(json.loads(stored["details"].tobytes())))
     if encoder.identity == stored["encoder"]:
-        return catalog, stored["vectors"]
+        # Up to release 0.3, features of any size were taken as they came.
+        takes_features = len(encoder.input_shape) == 1
+        if not (takes_features and encoder.far_out(stored["inputs"]).any()):
+            return catalog, stored["vectors"]
     inputs = arranged(stored["inputs"], list(stored.get("columns", [])), encoder.columns)
     if inputs.shape[1:] != encoder.input_shape:
         raise InputError("this model's encoder takes another kind of content")

@@ -1,9 +1,11 @@
 """From seeds to described lists, for one state of a model."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,6 +14,7 @@ from jax.sharding import Mesh
 from jplcont.bundle import Bundle
 from jplcont.data.lookup import TrackFinder
 from jplcont.data.ragged import Ragged
+from jplcont.data.songs import lead_artists, song_numbers
 from jplcont.eval.baselines import POPULARITY
 from jplcont.eval.features import lengths
 from jplcont.eval.lists import Top, ordered
@@ -21,6 +24,7 @@ from jplcont.eval.scorers import Scorer
 from jplcont.eval.titles import TitleScorer
 
 TITLE = "title"
+_SPARE_PLACES = 6  # for the songs that a list turns out to hold twice
 
 
 class Reason(msgspec.Struct, frozen=True):
@@ -35,12 +39,19 @@ class Recommendation(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     artist: str | None
     reason: Reason | None = None
 
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, for JSON or a data frame. It has a "reason" only if one was asked for."""
+        return msgspec.to_builtins(self)
+
 
 class Recommendations(list[Recommendation]):
     """The best first."""
 
     unknown: Sequence[str] = ()  # seed tracks that the model has no vector for
     popular = False  # neither seed nor title was known: the most played, scored by their share
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        return [track.to_dict() for track in self]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +60,7 @@ class Wishes:
     allowed: np.ndarray | None = None
     per_artist: int | None = None
     explain: bool = False
+    distinct: bool = True  # the ids of one song count as one
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +77,23 @@ class Answerer:
     def finder(self) -> TrackFinder:
         return TrackFinder(self.bundle.catalog)
 
+    @cached_property
+    def songs(self) -> np.ndarray:
+        return song_numbers(self.bundle.catalog)
+
+    @cached_property
+    def _has_twins(self) -> bool:
+        return bool((self.songs >= 0).any())
+
+    @cached_property
+    def _lead_artists(self) -> np.ndarray:
+        return lead_artists(self.bundle.catalog)
+
+    def with_twins(self, rows: np.ndarray) -> np.ndarray:
+        """These rows, and those of their songs' other ids."""
+        songs = self.songs[rows]
+        return np.append(rows, np.flatnonzero(np.isin(self.songs, songs[songs >= 0])))
+
     def answers(
         self, seeds: Ragged, titles: Sequence[str | None], wishes: Wishes
     ) -> list[Recommendations]:
@@ -76,27 +105,34 @@ class Answerer:
         ]
 
     def _limited(
-        self, top: Callable[[np.ndarray, int], Top], count: int, wishes: Wishes
+        self, top: Callable[[np.ndarray, int], Top], seeds: Ragged, wishes: Wishes
     ) -> list[Top]:
-        """Each of `count` lists. One that a limit per artist leaves short is asked for again."""
+        """Each seed's list. One that the rules for songs and artists leave short is asked again."""
         lists: dict[int, Top] = {}
-        short, depth = np.arange(count), wishes.k * (4 if wishes.per_artist else 1)
+        short, depth = np.arange(len(seeds)), wishes.k * (4 if wishes.per_artist else 1)
+        once = wishes.distinct and self._has_twins
+        if once:
+            depth += max(depth // 4, _SPARE_PLACES)
         while len(short):
             for number, rows, scores in zip(short.tolist(), *top(short, depth), strict=True):
                 kept = np.flatnonzero(rows >= 0)
                 exhausted = len(kept) < depth
+                if once:
+                    songs = self.songs[np.append(seeds[number], rows[kept])]
+                    kept = kept[_within_limit(songs, 1)[len(songs) - len(kept) :]]
                 if wishes.per_artist:
-                    kept = kept[_within_limit(self.bundle.groups[rows[kept], 0], wishes.per_artist)]
+                    artists = self._lead_artists if wishes.distinct else self.bundle.groups[:, 0]
+                    kept = kept[_within_limit(artists[rows[kept]], wishes.per_artist)]
                 if exhausted or len(kept) >= wishes.k:
                     lists[number] = rows[kept[: wishes.k]], scores[kept[: wishes.k]]
-            short = np.setdiff1d(short, list(lists)) if len(lists) < count else short[:0]
+            short = np.setdiff1d(short, list(lists)) if len(lists) < len(seeds) else short[:0]
             depth *= 8
-        return [lists[number] for number in range(count)]
+        return [lists[number] for number in range(len(seeds))]
 
     def _continued(self, histories: Ragged, wishes: Wishes) -> Iterator[Recommendations]:
         lists = self._limited(
             lambda some, k: self.scorer.top(histories.take(some), k, wishes.allowed),
-            len(histories),
+            histories,
             wishes,
         )
         reasons = self._reasons(histories, lists, wishes) if wishes.explain else repeat(None)
@@ -129,7 +165,9 @@ class Answerer:
     def _unseeded(self, title: str | None, wishes: Wishes) -> Recommendations:
         by_title = self._by_title
         [(rows, scores)] = self._limited(
-            lambda _, k: by_title.top([title or ""], k, wishes.allowed), 1, wishes
+            lambda _, k: by_title.top([title or ""], k, wishes.allowed),
+            Ragged.from_lists([[]]),
+            wishes,
         )
         reasons = [Reason(TITLE if score > 0 else POPULARITY, []) for score in scores]
         if popular := not (scores > 0).any():
@@ -142,13 +180,18 @@ class Answerer:
     def _lengths(self) -> np.ndarray:
         return np.concatenate([lengths(part) for part in self.bundle.tables])
 
-    def nearest(self, row: int, k: int) -> Recommendations:
+    def nearest(self, row: int, wishes: Wishes) -> Recommendations:
         own = self.bundle.vectors(np.array([row]))[0] / self._lengths[row]
         cosines = np.concatenate([part @ own for part in self.bundle.tables]) / self._lengths
         positive = cosines + np.float64(2)
         positive[row] = 0
-        rows = ordered(positive, k)
-        return self._described(rows, cosines[rows])
+
+        def top(_: np.ndarray, k: int) -> Top:
+            rows = ordered(positive, k)[None]
+            return rows, cosines[rows]
+
+        [(rows, scores)] = self._limited(top, Ragged.from_lists([[row]]), wishes)
+        return self._described(rows, scores)
 
     @cached_property
     def _details(self) -> np.ndarray:  # Python strings, [tracks, 3]
@@ -162,13 +205,15 @@ class Answerer:
         return Recommendations(map(Recommendation, *columns))
 
 
-def _within_limit(artists: np.ndarray, limit: int) -> np.ndarray:
-    """Whether each is among the first `limit` of its artist. An unknown artist has no limit.
+def _within_limit(groups: np.ndarray, limit: int) -> np.ndarray:
+    """Whether each is among the first `limit` of its artist or song. -1 has no limit.
 
     >>> _within_limit(np.array([4, -1, 4, -1, 2, 4]), 1).tolist()
     [True, True, False, True, True, False]
     """
-    order = np.argsort(artists, kind="stable")
-    earlier = np.empty(len(artists), int)
-    earlier[order] = np.arange(len(artists)) - np.searchsorted(artists[order], artists[order])
-    return (earlier < limit) | (artists < 0)
+    within, taken = np.ones(len(groups), bool), Counter[int]()
+    places = np.flatnonzero(groups >= 0)
+    for place, group in zip(places.tolist(), groups[places].tolist(), strict=True):
+        taken[group] += 1
+        within[place] = taken[group] <= limit
+    return within

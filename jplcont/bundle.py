@@ -10,8 +10,9 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.sharding import Mesh
 
-from jplcont.config import PLAIN, Config, flattened, overridden
+from jplcont.config import PUBLISHED, Config, flattened, overridden
 from jplcont.data.catalog import Catalog
+from jplcont.data.checksum import file_checksums
 from jplcont.data.groups import group_numbers
 from jplcont.data.ragged import Ragged
 from jplcont.data.stored import load_array, load_arrays, reporting_damage
@@ -25,11 +26,16 @@ from jplcont.mesh import placed, whole_on
 from jplcont.models.placement import Placement
 from jplcont.models.table import build_table, table_from
 
-VERSION = 2
+VERSION = 3
 DESCRIPTION = "model.json"
 TABLE, INPUT_ROWS = "table.npy", "inputs.npy"
 ENCODER = "encoder.npz"
 TITLES = "titles.json"
+CHECKSUMS = "checksums.json"
+FILES = (
+    *(DESCRIPTION, TABLE, INPUT_ROWS, ENCODER, TITLES, "params.npz", "catalog.parquet"),
+    *("counts.npy", "playlists.values.npy", "playlists.offsets.npy", CHECKSUMS),
+)
 EXPORTED = "model"  # its folder in an export
 
 
@@ -104,7 +110,10 @@ class Bundle:
         return sequence if self.source == SEQUENCE else self.reranker(sequence)
 
     def save(self, folder: Path) -> None:
-        """Everything but the tables, which are written in place because they can be gigabytes."""
+        """Everything but the tables, which are written in place because they can be gigabytes.
+
+        Those and any other files of the bundle must be in the folder by now, to get checksums.
+        """
         extras: dict[str, Any] = {"ranker": self.ranker}
         if self.placement:
             extras |= {"placement": vars(self.placement), "offsets": self.offsets}
@@ -115,10 +124,13 @@ class Bundle:
             self.playlists.save(folder / "playlists")
         description = {"version": VERSION, "config": flattened(self.config), "source": self.source}
         (folder / DESCRIPTION).write_text(json.dumps(description, indent=1))
+        seal(folder)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         config, description = read_description(folder)
+        if description["version"] > 2 or (folder / CHECKSUMS).exists():
+            _verify(folder)
         params, playlists = load_params(folder / "params.npz"), folder / "playlists"
         placement, inputs = params.get("placement"), folder / INPUT_ROWS
         return cls(
@@ -136,9 +148,35 @@ class Bundle:
         )
 
 
+def _checksums(folder: Path) -> dict[str, str]:
+    names = [name for name in FILES if name != CHECKSUMS and (folder / name).exists()]
+    return file_checksums(folder, names)
+
+
+def seal(folder: Path) -> None:
+    (folder / CHECKSUMS).write_text(json.dumps(_checksums(folder), indent=1))
+
+
+def _verify(folder: Path) -> None:
+    with reporting_damage(folder):
+        sealed, found = json.loads((folder / CHECKSUMS).read_bytes()), _checksums(folder)
+        for name in sorted({*sealed, *found}):
+            if sealed.get(name) != found.get(name):
+                raise ValueError(f"{name} does not match its checksum")
+
+
+def is_bundle(folder: Path) -> bool:
+    """Other programs write a `model.json` too."""
+    try:
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+        return "version" in description and "model.kind" in description["config"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
 def read_description(folder: Path) -> tuple[Config, dict[str, Any]]:
     with reporting_damage(folder):
         description = json.loads((folder / DESCRIPTION).read_bytes())
         if description["version"] > VERSION:
             raise InputError(f"{folder} was written by a newer jplcont; upgrade to open it")
-        return overridden(Config(), PLAIN | description["config"]), description
+        return overridden(Config(), PUBLISHED | description["config"]), description

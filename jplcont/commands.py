@@ -11,10 +11,12 @@ from jplcont.data.readers import read_playlists
 from jplcont.data.stored import reporting_damage
 from jplcont.errors import InputError
 from jplcont.experiment.inputs import Inputs
-from jplcont.experiment.settings import Settings, check_trained_with, saved_settings
+from jplcont.experiment.older_settings import saved_settings
+from jplcont.experiment.settings import Settings, check_trained_with
 from jplcont.flags import Request
+from jplcont.manifest import MODEL, STAGES, Summary
 from jplcont.presets import configured
-from jplcont.workdir import MODEL, Summary, Workdir
+from jplcont.workdir import Workdir
 
 Result = dict[str, Any]
 
@@ -35,7 +37,13 @@ def carry_out(request: Request) -> Result:
             return _spectrogram_share(request, workdir)
         if workdir.exists:
             workdir.claim()  # a new one is created only once its inputs have passed their checks
-        own = {"demo": _demo, "evaluate": _evaluate, "report": _report, "export": _export}
+        own = {
+            "demo": _demo,
+            "evaluate": _evaluate,
+            "report": _report,
+            "export": _export,
+            "prune": _prune,
+        }
         return own.get(request.command, _stages)(request, workdir)
 
 
@@ -65,7 +73,8 @@ def _stages(request: Request, workdir: Workdir) -> Result:
         fits: dict[str, Any] = {"word2vec": experiment.word2vec, "cnn": experiment.cnn}
         fit = fits.get(command, experiment.recommender)()
         if command != "run":
-            return fit.summary | {"fits": experiment.fits.summaries}
+            overall = {"older_copies": experiment.copies, "fits": experiment.fits.summaries}
+            return experiment.fits.summary_of(fit) | overall
         run = scores = evaluated(workdir, settings.config.eval.queries)
         table = _stored(workdir, _TABLE, inputs)
     result = {"inputs": inputs.summary, "fits": experiment.fits.summaries} | scores
@@ -127,12 +136,30 @@ def _report(request: Request, workdir: Workdir) -> Result:
 
 
 def _export(request: Request, workdir: Workdir) -> Result:
-    from jplcont.experiment.export import export
+    from jplcont.bundle import EXPORTED
+    from jplcont.experiment.export import export, vector_files
     from jplcont.experiment.stages import experiment_for
+    from jplcont.overwriting import check_out
 
     inputs = Inputs(workdir, _check_model(request, workdir))
     out = Path(request.options.out or workdir.path / "export").expanduser()
+    check_out([out / name for name in (EXPORTED, *vector_files(inputs.has_content))], request)
+    if out.resolve().is_relative_to(Path(inputs.config.playlists or "").resolve()):
+        raise InputError("--out is inside --playlists, and the vectors would be read as playlists")
     return export(experiment_for(workdir, inputs, "export"), out)
+
+
+def _prune(request: Request, workdir: Workdir) -> Result:
+    if not workdir.exists:
+        raise InputError(f"{workdir.path} is not a jplcont workdir; `run` makes one")
+
+    def size() -> int:
+        folders = workdir.path / STAGES, workdir.fits
+        return sum(path.lstat().st_size for one in folders for path in one.rglob("*"))
+
+    before = size()
+    workdir.thin(spares=False)
+    return {"freed_bytes": before - size()}
 
 
 def _spectrogram_share(request: Request, workdir: Workdir) -> Result:
@@ -150,7 +177,7 @@ def _demo(request: Request, workdir: Workdir) -> Result:
 
     stored = workdir.settings.get("overrides", {}).get("playlists")
     generated = workdir.finished("corpus")
-    if stored and not (generated and Path(stored).parent.name == generated.identity):
+    if stored and not (generated and Path(stored).parent.name == generated.folder.name):
         raise InputError(f"{workdir.path} holds your own data; give the demo another --workdir")
     if own := request.overrides.keys() & {"playlists", "tracks", "audio", "features"}:
         raise InputError(f"the demo generates its data; use `run` with --{min(own)}")

@@ -43,6 +43,10 @@ class SplitConfig:
     group_by: Literal["track", "artist", "album"] = setting(
         "track", "Keep these together on one side of the CNN's train/validation/test split."
     )
+    keep_copies: bool = setting(
+        AUTO,
+        "Also score on playlists that begin a longer one, as the papers do. That leaks.",
+    )
     cnn_test: float = setting(0.135, "Share of tracks with audio that test the CNN.", 0.01, 0.5)
     cnn_validation: float = setting(0.1, "Share that validates the CNN.", 0.01, 0.4)
 
@@ -207,6 +211,8 @@ PLAIN: dict[str, Any] = {
     "train.served": False,
     "rerank.enabled": False,
 }
+# With their protocol too, which is that of every model stored without this setting.
+PUBLISHED: dict[str, Any] = PLAIN | {"split.keep_copies": True}
 
 
 def leaves(section: Any, prefix: str = "") -> Iterator[tuple[str, Field[Any], Any]]:
@@ -235,3 +241,9 @@ def overridden(section: Section, values: Mapping[str, Any]) -> Section:
         changed = overridden(getattr(result, head), {rest: value}) if rest else value
         result = replace(result, **{head: changed})
     return result
+
+
+def filled(config: Config, values: Mapping[str, Any]) -> Config:
+    """A copy in which these values stand for the settings that are still automatic."""
+    current = flattened(config)
+    return overridden(config, {name: values[name] for name in values if current[name] is None})

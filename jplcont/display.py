@@ -88,6 +88,8 @@ def _fits(result: Result) -> Iterator[str]:
     for name, fit in result["fits"].items():
         steps = f"{fit['steps']:,} steps in " if "steps" in fit else ""
         ending = ", stopped by --train.max_minutes" * fit["out_of_time"]
+        if fit.get("steps_run") == 0:
+            ending += ", by an earlier command"
         yield f"{name}: {steps}{fit['seconds']:.0f} s{ending}."
         if fit.get("ranker", {}).get("source", "reranked") != "reranked":
             yield f"  Reranking did not validate better, so the {fit['ranker']['source']} answers."
@@ -96,6 +98,20 @@ def _fits(result: Result) -> Iterator[str]:
             for label, key in ("cosine", "cosine"), ("nearest artist is right", "nearest_artist"):
                 if key in fit:
                     yield f"  {label} {fit[key]:.3f} (shuffled: {fit[f'shuffled_{key}']:.3f})"
+
+
+def _older_copies(result: Result) -> Iterator[str]:
+    copies = result["older_copies"]
+    if copies["left_out"]:
+        yield (
+            f"{copies['left_out']:,} playlists are older copies, the beginning of a longer one. "
+            "They take no part in the scored fit or its test."
+        )
+    if copies["kept"]:
+        yield (
+            f"{copies['kept']:,} playlists are older copies, the beginning of a longer one. This "
+            "split keeps them, which flatters the scores; `run` with the default preset does not."
+        )
 
 
 def _protocols(result: Result) -> Iterator[str]:
@@ -208,11 +224,13 @@ _SECTIONS: dict[str, Callable[[Result], Iterator[str]]] = {
     "inputs": _inputs,
     "spectrograms": _spectrograms,
     "fits": _fits,
+    "older_copies": _older_copies,
     "systems": _protocols,
     "report": lambda result: iter([f"Report: {result['report']}"]),
     "continuations": _continuations,
     "similar": _similar,
     "added": _added,
     "submission": _submission,
+    "freed_bytes": lambda result: iter([f"Freed {result['freed_bytes'] / 1e6:,.1f} MB."]),
     "exported": lambda result: (f"Wrote {path}" for path in result["exported"]),
 }

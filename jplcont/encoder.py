@@ -1,17 +1,18 @@
 """A model's own copy of its content encoder, for audio or features that it has not seen."""
 
-from collections.abc import Sequence
-from contextlib import closing
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from flax.traverse_util import unflatten_dict
 from jax.sharding import Mesh
 
-from jplcont.bundle import ENCODER, load_params
 from jplcont.config import Config
 from jplcont.data.checksum import checksum
 from jplcont.data.content import scaled
@@ -24,6 +25,7 @@ from jplcont.train.content_task import content_encoder, predictions
 
 MOST_FILES = 20_000  # their spectrograms are held in memory: 3.3 GB
 _FILES_WORTH_WORKERS = 32
+_TYPICAL_LENGTHS, _MOST_RANGES_OUTSIDE = 3, 10
 Source = str | PathLike[str] | Sequence[float] | np.ndarray  # an audio file, or a feature vector
 
 
@@ -46,27 +48,42 @@ class Heard:
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
+    stored: bytes  # its file, which a retraining may delete at any time
     path: Path
     config: Config
     mesh: Mesh
 
-    @classmethod
-    def of_model(cls, folder: Path, config: Config, mesh: Mesh) -> Self:
-        if not (folder / ENCODER).is_file():
-            raise InputError(
-                "this model has no content encoder; `run` with --audio or --features gives it one"
-            )
-        return cls(folder / ENCODER, config, mesh)
+    @contextmanager
+    def _arrays(self) -> Iterator[Any]:
+        with reporting_damage(self.path.parent), np.load(io.BytesIO(self.stored)) as arrays:
+            yield arrays
 
     @cached_property
     def _stored(self) -> dict[str, Any]:
-        return load_params(self.path)
+        with self._arrays() as arrays:
+            return unflatten_dict(dict(arrays), sep="/")
 
     @cached_property
     def identity(self) -> str:
         """Of one layer's weights, which differ after any training and are quick to read."""
-        with reporting_damage(self.path.parent), np.load(self.path) as arrays:
+        with self._arrays() as arrays:
             return checksum(arrays["params/Dense_2/kernel"])
+
+    @cached_property
+    def _bounds(self) -> np.ndarray:
+        """Of the features in training. Beyond them its vectors, and so the scores, grow freely."""
+        if "bounds" in self._stored:
+            return self._stored["bounds"]
+        # Release 0.3 stored none. A scaled vector's length is about the root of its size.
+        mean, divisor = self._stored["scaling"]
+        reach = _TYPICAL_LENGTHS * np.sqrt(len(mean), dtype=np.float32) * divisor
+        return np.stack([mean - reach, mean + reach])
+
+    def far_out(self, features: np.ndarray) -> np.ndarray:
+        """Which values lie so far outside those of training that they must be in another unit."""
+        low, high = self._bounds
+        margin = _MOST_RANGES_OUTSIDE * np.where(high > low, high - low, np.maximum(abs(low), 1))
+        return (features < low - margin) | (features > high + margin)
 
     @property
     def columns(self) -> list[str]:
@@ -85,7 +102,7 @@ class Encoder:
             raise InputError(f"this model's encoder takes {wanted}, as it did in training")
         if audio and len(sources) > MOST_FILES:
             raise InputError(f"{len(sources):,} files are over the limit of {MOST_FILES:,} at once")
-        found = _clips(sources) if audio else [_features(one, shape) for one in sources]
+        found = _clips(sources) if audio else list(map(self._features, sources))
         usable = [one for one in found if not isinstance(one, str)]
         inputs = np.zeros((len(usable), *shape), np.uint8 if audio else np.float32)
         for padded, one in zip(inputs, usable, strict=True):
@@ -95,12 +112,31 @@ class Encoder:
             n: one for n, one in enumerate(found) if isinstance(one, str)
         }
 
+    def _features(self, source: Any) -> np.ndarray | str:
+        try:
+            vector = np.asarray(source, np.float32)
+        except (TypeError, ValueError):
+            return "its features are not all numbers"
+        if vector.shape != self.input_shape:
+            return f"its features have the shape {vector.shape}, not {self.input_shape}"
+        if not np.isfinite(vector).all():
+            return "its features are not all finite"
+        if (far := self.far_out(vector)).any():
+            place = int(far.argmax())
+            column = repr(self.columns[place]) if self.columns else f"{place} (counting from 0)"
+            return (
+                f"its value {vector[place]:g} in column {column} is far outside those of training; "
+                "give it in the same unit"
+            )
+        return vector
+
     def vectors(self, heard: Heard) -> np.ndarray:
         stored, count = self._stored, len(heard.frames)
         if not count:
             return np.zeros((0, self.config.model.width), np.float32)
         model = content_encoder(self.config, str(stored["front_end"]))  # type: ignore[arg-type]
-        content: Any = Heard(heard.inputs, heard.frames, stored.get("scaling"))
+        inputs = np.clip(heard.inputs, *self._bounds) if "scaling" in stored else heard.inputs
+        content: Any = Heard(inputs, heard.frames, stored.get("scaling"))
         size = 256 if "scaling" in stored else 1 if count < 8 else 8
         parts = predictions(
             model, {"params": stored["params"]}, content, np.arange(count), size, self.mesh
@@ -117,13 +153,3 @@ def _clips(sources: Sequence[Any]) -> list[np.ndarray | str]:
     return [
         f"{path}: it crashed the decoder" if (one := found[path]) is None else one for path in paths
     ]
-
-
-def _features(source: Any, shape: tuple[int, ...]) -> np.ndarray | str:
-    try:
-        vector = np.asarray(source, np.float32)
-    except (TypeError, ValueError):
-        return "its features are not all numbers"
-    if vector.shape != shape:
-        return f"its features have the shape {vector.shape}, not {shape}"
-    return vector if np.isfinite(vector).all() else "its features are not all finite"

@@ -1,5 +1,8 @@
 """What the user can fix."""
 
+import re
+from os import PathLike
+
 
 class InputError(ValueError):
     """A mistake in a file or a setting. The message names it and gives the cause."""
@@ -7,6 +10,15 @@ class InputError(ValueError):
 
 class UnknownTracksWarning(UserWarning):
     """A seed holds tracks that the model has no vector for."""
+
+
+def check_not_url(place: str | PathLike[str]) -> None:
+    """As a path, `gs://bucket` would be a local folder named `gs:`. `Path` leaves it one slash."""
+    if re.match(r"[A-Za-z][A-Za-z0-9+.-]+:/", str(place)):
+        raise InputError(
+            f"{place} is a URL, and jplcont uses only files and folders; mount the bucket or share "
+            "(as gcsfuse does for gs://) and give its path on this machine"
+        )
 
 
 def is_out_of_memory(error: BaseException) -> bool:

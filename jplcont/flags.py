@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args, get_origin
 from absl import flags
 
 from jplcont.config import AUTO, Config, leaves, overridden, setting
-from jplcont.errors import InputError
+from jplcont.errors import InputError, check_not_url
 from jplcont.presets import PRESETS
 
 COMMANDS = {
@@ -31,6 +31,7 @@ COMMANDS = {
     "cnn": "Learn to predict those vectors from audio or features.",
     "train": "Train the recommender.",
     "evaluate": "Score the trained recommender on the held-out tracks.",
+    "prune": "Delete the fits that were set aside, to free their room.",
 }
 
 
@@ -51,8 +52,9 @@ class Options:
     title: str | None = setting(None, "recommend: the title of a playlist with no tracks yet.")
     allow: str | None = setting(None, "recommend: a playlist file of the only tracks to list.")
     block: str | None = setting(None, "recommend: a playlist file of tracks never to list.")
-    per_artist: int | None = setting(None, "recommend: most tracks by one artist in a list.", 1)
+    per_artist: int | None = setting(None, "recommend: most tracks led by one artist in a list.", 1)
     explain: bool = setting(False, "recommend: give each track's source and seed tracks.")
+    distinct: bool = setting(True, "recommend, similar: the ids of one song count as one.")
     team: str = setting("jplcont", "challenge: the team's name.")
     email: str = setting("team@example.org", "challenge: the team's address.")
 
@@ -111,6 +113,8 @@ def parse(arguments: Sequence[str]) -> Request:
         raise InputError(f"{command} needs --workdir=FOLDER")
 
     overrides, options = (_given(values, section) for section in (Config(), Options()))
+    for place in values.workdir, options.get("out"):
+        check_not_url(place or "")
     for name, field, _ in leaves(Options()):
         users, colon, _ = field.metadata["help"].partition(":")
         if name in options.keys() - {"k"} and colon and command not in users.split(", "):

@@ -26,10 +26,13 @@ def whole_on(mesh: Mesh) -> NamedSharding:
     return NamedSharding(mesh, WHOLE)
 
 
-def own_rows(rows: int) -> slice:
-    """The part of a batch that this process builds."""
-    share = rows // jax.process_count()
-    return slice(share * jax.process_index(), share * (jax.process_index() + 1))
+def own_rows(rows: int, mesh: Mesh) -> np.ndarray:
+    """The rows of a batch that this process builds.
+
+    Where the devices do not divide the batch, its last row is repeated as padding.
+    """
+    padded = np.minimum(np.arange(rows + -rows % mesh.size), rows - 1)
+    return np.split(padded, jax.process_count())[jax.process_index()]
 
 
 def placed(arrays: Any, sharding: NamedSharding) -> Any:

@@ -25,11 +25,14 @@ def deliver(result: dict[str, Any], request: Request) -> None:
         print(texts[0], end="", flush=True)
         return
     from jplcont.data.stored import replacing
+    from jplcont.overwriting import check_out
 
     paths = [Path(out).expanduser()]
     if len(texts) > 1 or (form == "m3u" and paths[0].is_dir()):
-        paths[0].mkdir(parents=True, exist_ok=True)
         paths = [paths[0] / f"continuation-{n}.m3u8" for n in range(1, len(texts) + 1)]
+    check_out(paths, request)
+    if len(paths) > 1:
+        paths[0].parent.mkdir(parents=True, exist_ok=True)
     for path, text in zip(paths, texts, strict=True):
         with replacing(path) as file:
             file.write(text.encode(errors="backslashreplace"))

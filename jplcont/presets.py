@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from jplcont.config import PLAIN, Config, flattened, overridden
+from jplcont.config import PUBLISHED, Config, filled, overridden
 from jplcont.errors import InputError
 
-_PUBLISHED = PLAIN | {
+_PAPERS = PUBLISHED | {
     "model.blocks": 2,
     "model.dropout": 0.1,
     "train.negatives": 3000,
@@ -16,7 +16,7 @@ _PUBLISHED = PLAIN | {
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     # The paper's sizes: meant for an accelerator.
-    "paper": _PUBLISHED
+    "paper": _PAPERS
     | {
         "word2vec.trainer": "gensim",
         "cnn.crop_frames": 1292,
@@ -24,7 +24,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "table.init": "word2vec",
     },
     # Klenitskiy and Vasilev's, for Amazon Beauty, where 16 rows hold about 128 playlists.
-    "reference": _PUBLISHED
+    "reference": _PAPERS
     | {
         "model.width": 64,
         "train.loss": "exact",
@@ -54,18 +54,13 @@ def configured(preset: str, overrides: Mapping[str, Any]) -> Config:
     return overridden(Config(), {**PRESETS[preset], **by_kind, **overrides})
 
 
-def _filled(config: Config, values: Mapping[str, Any]) -> Config:
-    current = flattened(config)
-    return overridden(config, {name: values[name] for name in values if current[name] is None})
-
-
 def sized(config: Config, entries: int, hardware: Hardware) -> Config:
     """Fill in every setting left automatic, for playlists of `entries` tracks in all."""
     small, large = entries < 200_000, entries > 20_000_000
     roomy = hardware.accelerated and entries > 1_000_000
     ample, published = entries > 1_000_000, config.model.block == "reference"
     wide = roomy or (ample and not published)
-    config = _filled(config, {"model.width": 400 if large else 128 if wide else 64})
+    config = filled(config, {"model.width": 400 if large else 128 if wide else 64})
     width, sasrec = config.model.width, config.model.kind == "sasrec"
 
     def batch(rows: int) -> int:
@@ -77,10 +72,11 @@ def sized(config: Config, entries: int, hardware: Hardware) -> Config:
     full_rows = roomy or large or (published and not small)
     scale = (16 if large else 4) if roomy else 1
     mixed = hardware.accelerated or hardware.native_bfloat16
-    config = _filled(
+    config = filled(
         config,
         {
             "split.protocol": "leave_one_out",
+            "split.keep_copies": False,
             "word2vec.epochs": 5 if large else 10,
             "word2vec.learning_rate": 0.025 if config.word2vec.trainer == "gensim" else 0.05,
             "word2vec.batch_size": batch(16 if small else 128 * scale),
@@ -104,12 +100,12 @@ def sized(config: Config, entries: int, hardware: Hardware) -> Config:
         },
     )
     epoch = entries // (config.train.batch_size * config.model.length)
-    config = _filled(config, {"train.validate_every": min(max(epoch, 100), 2000)})
-    _check(config, hardware)
+    config = filled(config, {"train.validate_every": min(max(epoch, 100), 2000)})
+    _check(config)
     return config
 
 
-def _check(config: Config, hardware: Hardware) -> None:
+def _check(config: Config) -> None:
     if config.model.width % config.model.heads:
         raise InputError(
             f"--model.width={config.model.width} is not a multiple of "
@@ -119,9 +115,4 @@ def _check(config: Config, hardware: Hardware) -> None:
         if getattr(config.table, part) and (config.table.frozen or config.train.loss == "exact"):
             raise InputError(
                 f"--table.{part} goes with neither --table.frozen nor --train.loss=exact"
-            )
-    for name, value in flattened(config).items():
-        if name.endswith(".batch_size") and value % hardware.devices:
-            raise InputError(
-                f"--{name}={value} is not a multiple of the {hardware.devices} devices"
             )

@@ -1,12 +1,14 @@
 """Continuing playlists with a trained model."""
 
 import json
+import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -16,44 +18,54 @@ import numpy as np
 import polars as pl
 
 from jplcont import additions
-from jplcont.answers import Answerer, Recommendations, Wishes
-from jplcont.bundle import DESCRIPTION, EXPORTED, TITLES, Bundle
+from jplcont.answers import Answerer, Recommendation, Recommendations, Wishes
+from jplcont.bundle import DESCRIPTION, ENCODER, EXPORTED, TITLES, Bundle
 from jplcont.data.audio_files import plain_path
 from jplcont.data.catalog import DETAILS, Catalog
 from jplcont.data.lookup import TrackFinder
 from jplcont.data.ragged import Ragged
 from jplcont.data.stored import reporting_damage
-from jplcont.errors import InputError, UnknownTracksWarning
+from jplcont.errors import InputError, UnknownTracksWarning, check_not_url
 from jplcont.eval.features import SEQUENCE
 from jplcont.mesh import device_mesh
+from jplcont.runtime import check_not_forked
 from jplcont.workdir import Workdir
 
 if TYPE_CHECKING:
     from jplcont.encoder import Encoder, Source
 
 _PART, _THREADS, _RERANKED_PART = 256, 3, 16_384
-Names = Iterable[str]  # of tracks: ids, Spotify links, "artist - title" or audio paths
+Name = str | Recommendation  # an id, a Spotify link, "artist - title" or an audio path
+Names = Iterable[Name]
+
+
+def model_folders(path: str | Path) -> tuple[Path, Path]:
+    """The workdir or exported model that `path` stands for, and the folder of its bundle."""
+    check_not_url(path)
+    home = Path(path).absolute()
+    if (home / EXPORTED / DESCRIPTION).is_file() and not Workdir(home).exists:
+        home /= EXPORTED
+    return home, home if (home / DESCRIPTION).is_file() else Workdir(home).model().folder
 
 
 class Recommender:
     def __init__(self, bundle: Bundle, folder: Path, added: Path) -> None:
         self._bundle, self.config, self._folder, self._added = bundle, bundle.config, folder, added
         self._mesh = device_mesh(jax.local_devices()[:1])  # threads may not share several devices
+        # Read now, since a retraining may delete the folder, but parsed only when they are needed.
+        titles = (folder / TITLES).read_bytes() if (folder / TITLES).exists() else b"[]"
+        self._titles = partial(json.loads, titles)
+        self._encoder_file = (folder / ENCODER).read_bytes() if (folder / ENCODER).exists() else b""
         self._additions = list(
             additions.stored_additions(added, lambda: self._encoder, bundle.catalog)
         )
-        # Read now, since a retraining deletes the folder, but parsed only if a title is asked for.
-        titles = (folder / TITLES).read_bytes() if (folder / TITLES).exists() else b"[]"
-        self._titles = partial(json.loads, titles)
         self._renew()
 
     @classmethod
     def load(cls, workdir: str | Path, *, rerank: bool = True) -> Self:
         """From a workdir, an export or its model. Without `rerank`, the sequence model answers."""
-        home = Path(workdir).absolute()
-        if (home / EXPORTED / DESCRIPTION).is_file() and not Workdir(home).exists:
-            home /= EXPORTED
-        folder = home if (home / DESCRIPTION).is_file() else Workdir(home).model().folder
+        check_not_forked()
+        home, folder = model_folders(workdir)
         with reporting_damage(folder):
             bundle = Bundle.load(folder)
         return cls(
@@ -69,11 +81,20 @@ class Recommender:
     def _encoder(self) -> "Encoder":
         from jplcont.encoder import Encoder
 
-        return Encoder.of_model(self._folder, self.config, self._mesh)
+        if not self._encoder_file:
+            raise InputError(
+                "this model has no content encoder; `run` with --audio or --features gives it one"
+            )
+        return Encoder(self._encoder_file, self._folder / ENCODER, self.config, self._mesh)
 
     @property
     def catalog(self) -> Catalog:
         return self._answerer.bundle.catalog
+
+    @property
+    def added_ids(self) -> list[str]:
+        """Of the tracks that were added after training."""
+        return self.catalog.ids[len(self._bundle.catalog) :]
 
     @property
     def finder(self) -> TrackFinder:
@@ -99,10 +120,11 @@ class Recommender:
         block: Names = (),
         per_artist: int | None = None,
         explain: bool = False,
+        distinct: bool = True,
     ) -> Recommendations:
         """The `k` best tracks to follow these, and never one of them."""
         return self._recommend(
-            [playlist], [title], self._wishes(k, allow, block, per_artist, explain)
+            [playlist], [title], self._wishes(k, allow, block, per_artist, explain, distinct)
         )[0]
 
     def recommend_batch(
@@ -115,33 +137,43 @@ class Recommender:
         block: Names = (),
         per_artist: int | None = None,
         explain: bool = False,
+        distinct: bool = True,
     ) -> list[Recommendations]:
         """What `recommend` gives for each playlist, but faster."""
         return self._recommend(
-            playlists, titles, self._wishes(k, allow, block, per_artist, explain)
+            playlists, titles, self._wishes(k, allow, block, per_artist, explain, distinct)
         )
 
     def _wishes(
-        self, k: int, allow: Names | None, block: Names, per_artist: int | None, explain: bool
+        self,
+        k: int,
+        allow: Names | None,
+        block: Names,
+        per_artist: int | None,
+        explain: bool,
+        distinct: bool,
     ) -> Wishes:
+        check_not_forked()
         allowed, block = None, _as_list(block)
         if allow is not None or block:
             allowed = np.full(len(self.catalog), allow is None)
-            for kind, names in (
-                ("allowed", _as_list(() if allow is None else allow)),
-                ("blocked", block),
-            ):
-                rows = self.finder.indices(names)
-                allowed[rows[rows >= 0]] = kind == "allowed"
-                _warn([names[place] for place in np.flatnonzero(rows < 0)], kind)
+            if allow is not None:
+                allowed[self._rows(_as_list(allow), "allowed")] = True
+            blocked = self._rows(block, "blocked")
+            allowed[self._answerer.with_twins(blocked) if distinct else blocked] = False
         limit = None if per_artist is None else _whole("per_artist", per_artist)
-        return Wishes(_whole("k", k), allowed, limit, explain)
+        return Wishes(_whole("k", k), allowed, limit, explain, distinct)
+
+    def _rows(self, names: list[str], kind: str) -> np.ndarray:
+        rows = self.finder.indices(names)
+        _warn([names[place] for place in np.flatnonzero(rows < 0)], kind, stacklevel=5)
+        return rows[rows >= 0]
 
     def _recommend(
         self, playlists: Iterable[Names], titles: Sequence[str | None] | None, wishes: Wishes
     ) -> list[Recommendations]:
         seeds, answerer = [_as_list(playlist) for playlist in playlists], self._answerer
-        titles = [None] * len(seeds) if titles is None else titles
+        titles = [None] * len(seeds) if titles is None else list(map(_text, titles))
         if len(titles) != len(seeds):
             raise InputError(f"there are {len(titles)} titles for {len(seeds)} playlists")
         found = Ragged.from_lengths(
@@ -168,18 +200,21 @@ class Recommender:
         _warn(list(chain.from_iterable(one.unknown for one in answers)), "seed")
         return answers
 
-    def similar(self, track: str, k: int = 10) -> Recommendations:
+    def similar(self, track: Name, k: int = 10, *, distinct: bool = True) -> Recommendations:
         """The `k` other tracks whose vectors have the highest cosine with this one's."""
+        check_not_forked()
+        [track] = _as_list([track])
         [row] = self.finder.indices([track]).tolist()
         if row < 0:
             near = " or ".join(map(repr, self.finder.near(str(track))))
             raise InputError(
                 f"the model does not know {track!r}" + f"; did you mean {near}?" * bool(near)
             )
-        return self._answerer.nearest(row, _whole("k", k))
+        return self._answerer.nearest(row, Wishes(_whole("k", k), distinct=distinct))
 
     def embed(self, sources: Iterable["Source"]) -> np.ndarray:
         """The content vector of each audio file, or of each feature vector: [sources, width]."""
+        check_not_forked()
         if isinstance(sources, str | PathLike):
             raise InputError(f"embed takes a list of files, not one path such as {sources!r}")
         heard, problems = self._encoder.read(list(sources))
@@ -199,6 +234,7 @@ class Recommender:
         `details` gives an id its "title", "artist" or "album"; a file's tags fill in the rest. If
         one track cannot be added, none is, unless `skip_unusable`: then the result says why.
         """
+        check_not_forked()
         if not all(isinstance(track_id, str) and track_id.strip() for track_id in tracks):
             raise InputError("every track needs an id, as text")
         trained = self._bundle.catalog.indices(list(tracks)) >= 0
@@ -231,7 +267,7 @@ def _catalog_of(
         if isinstance(source, str | PathLike):
             own = file_tags(Path(source))._asdict() | {"audio_path": plain_path(Path(source))}
         given = details.get(track_id, {})
-        rows.append([track_id, *(given.get(name) or own.get(name) for name in DETAILS)])
+        rows.append([track_id, *(_text(given.get(name)) or own.get(name) for name in DETAILS)])
     return Catalog(
         pl.DataFrame(rows, dict.fromkeys(["track_id", *DETAILS], pl.String), orient="row")
     )
@@ -243,14 +279,23 @@ def _whole(name: str, value: int) -> int:
     return int(value)
 
 
-def _warn(unknown: list[str], kind: str) -> None:
+def _warn(unknown: list[str], kind: str, stacklevel: int = 4) -> None:
     if unknown := list(dict.fromkeys(unknown)):
         names = ", ".join(map(repr, unknown[:5])) + ", ..." * (len(unknown) > 5)
         message = f"left out {len(unknown):,} {kind} track(s) that the model does not know: "
-        warnings.warn(message + names, UnknownTracksWarning, stacklevel=4)
+        warnings.warn(message + names, UnknownTracksWarning, stacklevel=stacklevel)
 
 
 def _as_list(names: Names) -> list[str]:
     if isinstance(names, str | bytes):
         raise InputError(f"tracks come as a list of ids, not as one string such as {names!r}")
-    return list(names)
+    if isinstance(names, Recommendation):
+        raise InputError(f"tracks come as a list, not as one track such as {names.track_id!r}")
+    return [name.track_id if isinstance(name, Recommendation) else name for name in names]
+
+
+def _text(cell: object) -> str | None:
+    """A data frame holds a title such as 1989 as a number, and an empty one as NaN or NA."""
+    if isinstance(cell, Real) and not math.isnan(cell):
+        return str(cell).removesuffix(".0")
+    return cell if isinstance(cell, str) else None

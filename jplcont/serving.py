@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from jplcont.answers import Recommendations
@@ -23,6 +22,7 @@ from jplcont.data.spellings import located
 from jplcont.errors import InputError, UnknownTracksWarning
 from jplcont.experiment.settings import check_trained_with
 from jplcont.flags import Request
+from jplcont.overwriting import check_out
 from jplcont.recommend import Recommender
 from jplcont.runtime import cache_compilations
 
@@ -43,13 +43,7 @@ def _loaded(request: Request, *own: str) -> Recommender:
     return model
 
 
-def _check_not_overwritten(path: str, out: str | None) -> None:
-    if out and Path(out).expanduser().resolve() == Path(path).expanduser().resolve():
-        raise InputError(f"--out={out} would overwrite a file that the command reads")
-
-
 def _read(request: Request, path: str) -> Playlists:
-    _check_not_overwritten(path, request.options.out)
     columns = {name: request.overrides.get(f"columns.{name}", "") for name in vars(Columns())}
     return read_playlists(Path(path).expanduser(), columns)
 
@@ -99,7 +93,7 @@ def continued(
         for name, path in (("allow", options.allow), ("block", options.block))
         if path
     }
-    wishes: dict[str, Any] = {"per_artist": options.per_artist, "explain": options.explain}
+    wishes = {name: getattr(options, name) for name in ("per_artist", "explain", "distinct")}
     with warnings.catch_warnings(action="ignore", category=UnknownTracksWarning):  # shown below
         answers = model.recommend_batch(seeds, options.k, titles=titles, **listed, **wishes)
     result: Result = {
@@ -139,7 +133,7 @@ def _is_there(name: str) -> bool:
 
 
 def _listed(model: Recommender, answer: Recommendations, request: Request) -> list[Result]:
-    tracks = msgspec.to_builtins(list(answer))
+    tracks = answer.to_dicts()
     if request.options.format == "m3u":
         rows = model.catalog.indices([track.track_id for track in answer])
         for track, path in zip(tracks, model.catalog.frame["audio_path"].gather(rows), strict=True):
@@ -150,11 +144,12 @@ def _listed(model: Recommender, answer: Recommendations, request: Request) -> li
 def similar(request: Request) -> Result:
     if not request.words:
         raise InputError('similar needs a track: its id, a Spotify link or "artist - title"')
-    model, k = _loaded(request), request.options.k
+    model, options = _loaded(request), request.options
+    answers = [model.similar(word, options.k, distinct=options.distinct) for word in request.words]
     return {
         "similar": [
-            {"track": word, "recommendations": _listed(model, model.similar(word, k), request)}
-            for word in request.words
+            {"track": word, "recommendations": _listed(model, answer, request)}
+            for word, answer in zip(request.words, answers, strict=True)
         ]
     }
 
@@ -170,7 +165,7 @@ def add(request: Request) -> Result:
         with blaming(Path(given["features"])):
             tracks |= dict(zip(ids, arranged(vectors, columns, wanted), strict=True))
     if paths := [Path(one).expanduser() for one in (given.get("audio"), *request.words) if one]:
-        tracks |= named_files(paths, model.catalog, details)
+        tracks |= named_files(paths, model.catalog, details, model.added_ids)
     if not tracks:
         raise InputError("add needs audio files, --audio=FOLDER or --features=FILE")
     rows = details.indices(list(tracks))
@@ -195,15 +190,15 @@ def challenge(request: Request) -> Result:
         raise InputError("challenge needs one challenge_set.json")
     model, (pids, playlists) = _loaded(request, "playlists"), read_challenge(path)
     seeds = playlists.to_lists()
-    out = options.out or str(Path(request.workdir or "") / "submission.csv.gz")
-    _check_not_overwritten(path, out)
+    out = str(Path(options.out or Path(request.workdir or "") / "submission.csv.gz").expanduser())
+    check_out([Path(out)], request)
     counts = {"unknown_seed_tracks": 0, "most_played": 0}
 
     def answers() -> Iterator[list[str]]:
         for start in range(0, len(seeds), _CHALLENGE_PART):
             span = slice(start, start + _CHALLENGE_PART)
             for answer in model.recommend_batch(
-                seeds[span], ANSWER_TRACKS, titles=playlists.names[span]
+                seeds[span], ANSWER_TRACKS, titles=playlists.names[span], distinct=False
             ):
                 counts["unknown_seed_tracks"] += len(answer.unknown)
                 counts["most_played"] += answer.popular

@@ -1,107 +1,99 @@
 """The folder that holds a project's stages. docs/architecture.md has the format.
 
 A stage counts once the manifest names it, and the manifest is replaced atomically. So a command
-can die at any moment, and what a stage replaces is deleted only after its successor is whole.
+can die at any moment, and what a stage replaces is let go only after its successor is whole.
 """
 
-import hashlib
 import json
 import logging
 import shutil
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any
 
-import msgspec
 from filelock import FileLock, Timeout
 
 from jplcont import cluster
+from jplcont.data.checksum import digest, file_checksums
 from jplcont.data.store import write_atomically
 from jplcont.data.stored import flush_to_disk
 from jplcont.errors import InputError
+from jplcont.manifest import (
+    FITS,
+    MANIFEST,
+    MODEL,
+    STAGES,
+    SUFFIX,
+    Entry,
+    Manifest,
+    Origin,
+    Summary,
+    empty_manifest,
+    identity_of,
+    read_manifest,
+    slot_of,
+)
+from jplcont.retention import Length, thinned
+from jplcont.train.progress import newest_progress
 
 _log = logging.getLogger(__name__)
 
-VERSION = 2
-MODEL = "model"  # the slot of the model that answers
-_MANIFEST = "workdir.json"
-_OWN_NAMES = (
-    *("stages", "fits", "spectrograms", "added_tracks", "report/report.html"),
+LOCK = "workdir.lock"
+OWN_NAMES = (
+    *(STAGES, FITS, "spectrograms", "added_tracks", "report/report.html"),
     *("config.json", "results.json", "table.json"),
 )
-
-Summary = dict[str, Any]
-
-
-class _Entry(TypedDict):
-    recipe: str
-    folder: str
-    summary: Summary
-    sizes: NotRequired[dict[str, int]]  # of the files at the top of the folder
-
-
-class _Manifest(TypedDict):
-    settings: dict[str, Any]
-    stages: dict[str, _Entry]
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
 class Stage:
     folder: Path
-    summary: Summary
+    entry: Entry
+
+    @property
+    def summary(self) -> Summary:
+        return self.entry["summary"]
 
     @property
     def identity(self) -> str:
-        """New each time the stage is built, so whatever was made from the old one is stale."""
-        return self.folder.name
+        """It follows from the content, so whatever was made from other content is stale."""
+        return identity_of(self.entry)
+
+    @property
+    def origin(self) -> Origin:
+        return self.entry.get("origin", Origin(sources=[]))
 
 
 class Workdir:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).absolute()
-        self.spectrograms = self.path / "spectrograms"
-        self._lock = FileLock(self.path / "workdir.lock")
-        self._manifest = self._read()
+        self.spectrograms, self.fits = self.path / "spectrograms", self.path / FITS
+        self._lock = FileLock(self.path / LOCK)
+        self.manifest = self._read()
         self._reported: set[Path] = set()
 
     @property
     def exists(self) -> bool:
-        return (self.path / _MANIFEST).is_file()
+        return (self.path / MANIFEST).is_file()
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self._manifest["settings"]
+        return self.manifest["settings"]
 
-    def _read(self) -> dict[str, Any]:
-        if not self.exists:
-            if self.path.is_file():
-                raise InputError(f"--workdir={self.path} is a file, not a folder")
-            for name in _OWN_NAMES:
-                if (self.path / name).exists():
-                    raise InputError(
-                        f"--workdir={self.path} is not a jplcont workdir, and its {name} would be "
-                        "overwritten; choose another folder"
-                    )
-            return {"version": VERSION, "settings": {}, "stages": {}}
-        try:
-            manifest = json.loads((self.path / _MANIFEST).read_bytes())
-            newer = manifest["version"] > VERSION
-            if not newer:
-                msgspec.convert(manifest, _Manifest)
-        except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
-            raise InputError(
-                f"{self.path / _MANIFEST} is damaged ({error}); restore it or choose another "
-                "--workdir. A model in its `stages` folder still loads from there"
-            ) from None
-        if newer:
-            raise InputError(f"{self.path} was written by a newer jplcont; upgrade to open it")
-        return manifest
+    def _read(self) -> Manifest:
+        if self.exists:
+            return read_manifest(self.path)
+        if self.path.is_file():
+            raise InputError(f"--workdir={self.path} is a file, not a folder")
+        for name in OWN_NAMES:
+            if (self.path / name).exists():
+                raise InputError(
+                    f"--workdir={self.path} is not a jplcont workdir, and its {name} would be "
+                    "overwritten; choose another folder"
+                )
+        return empty_manifest()
 
     def claim(self) -> None:
         """Create the workdir if need be, and keep other commands from changing it."""
@@ -113,9 +105,9 @@ class Workdir:
             except Timeout:
                 raise InputError(f"{self.path} is in use by another command") from None
             if not self.exists:
-                self.write_json(_MANIFEST, self._manifest)
+                self.write_json(MANIFEST, self.manifest)
         cluster.barrier()
-        self._manifest = self._read()
+        self.manifest = self._read()
 
     def close(self) -> None:
         self._lock.release()
@@ -126,17 +118,26 @@ class Workdir:
 
     def _update(self, **changes: Any) -> None:
         cluster.barrier()  # nobody is still reading the previous manifest
-        self.write_json(_MANIFEST, self._manifest | changes | {"version": VERSION})
+        self.write_json(MANIFEST, dict(self.manifest) | changes)
         cluster.barrier()
-        self._manifest = self._read()
+        self.manifest = self._read()
 
     def remember(self, settings: dict[str, Any]) -> None:
         self._update(settings=settings)
 
     def finished(self, slot: str, recipe: Any = None) -> Stage | None:
         """The stage in `slot`, provided that it is whole and was made by `recipe`, if given."""
-        entry, folder = self._manifest["stages"].get(slot), self._folder(slot)
-        if folder is None or (recipe is not None and entry["recipe"] != digest(recipe)):
+        entry = self.manifest["stages"].get(slot)
+        if entry is None or (recipe is not None and entry["recipe"] != digest(recipe)):
+            return None
+        return self._whole(entry)
+
+    def _folder(self, entry: Entry) -> Path:
+        return self.path / STAGES / Path(entry["folder"]).name
+
+    def _whole(self, entry: Entry) -> Stage | None:
+        folder = self._folder(entry)
+        if not folder.is_dir():
             return None
         sizes = _file_sizes(folder)
         for name, size in entry.get("sizes", {}).items():
@@ -145,67 +146,119 @@ class Workdir:
                     _log.warning("%s is missing or cut short: its stage is lost", folder / name)
                 self._reported.add(folder)
                 return None
-        return Stage(folder, entry["summary"])
+        return Stage(folder, entry)
 
-    def _folder(self, slot: str) -> Path | None:
-        entry = self._manifest["stages"].get(slot)
-        folder = self.path / "stages" / Path(entry["folder"]).name if entry else None
-        return folder if folder and folder.is_dir() else None
+    def _entries(self) -> list[Entry]:
+        """Those in use, and then those that were set aside, the latest first."""
+        return [*self.manifest["stages"].values(), *reversed(self.manifest["set_aside"])]
 
     def source(self, stage: Stage, key: str) -> Stage | None:
         """The stage whose identity another's summary has under `key`, if it is still there."""
-        identity = stage.summary.get(key) or ""
-        source = self.finished(identity.rpartition("-")[0])
-        return source if source and source.identity == identity else None
+        for entry in self._entries():
+            if identity_of(entry) == stage.summary.get(key) and (source := self._whole(entry)):
+                return source
+        return None
 
     def model(self, slot: str = MODEL) -> Stage:
         stage = self.finished(slot)
         if stage is None:
-            held = "a damaged model" if self._folder(slot) else "no trained model"
-            raise InputError(f"{self.path} holds {held}; `run` or `train` makes one")
+            entry = self.manifest["stages"].get(slot)
+            held = "a damaged" if entry and self._folder(entry).is_dir() else "no trained"
+            raise InputError(f"{self.path} holds {held} model; `run` or `train` makes one")
         return stage
 
+    def find(self, slot: str, recipes: Sequence[Any]) -> Stage | None:
+        """An undamaged stage that one of these `recipes` made, even one that was set aside."""
+        digests = set(map(digest, recipes))
+        for entry in self._entries():
+            fits = slot_of(entry["folder"]) == slot and entry["recipe"] in digests
+            if not (fits and (stage := self._whole(entry))):
+                continue
+            if "content" not in entry or _content(stage.folder, entry["sizes"]) == entry["content"]:
+                return stage
+            _log.warning("%s is damaged, and is made again", stage.folder)
+        return None
+
     def build(
-        self, slot: str, recipe: Any, fill: Callable[[Path], Summary], *, together: bool = False
+        self,
+        slot: str,
+        recipe: Any,
+        fill: Callable[[Path], Summary],
+        *,
+        together: bool = False,
+        origin: Origin | None = None,
     ) -> Stage:
         """Put what `fill` writes into `slot`.
 
         Only the leading process may write. The others call `fill` too if it is done `together`.
         """
-        folder = self.path / "stages" / f"{slot}-{uuid.uuid4().hex[:16]}"
+        folder = self.path / STAGES / f"{slot}-{uuid.uuid4().hex[:16]}"
         if cluster.leading():
-            _delete_others(folder.parent, slot, self._folder(slot))
+            self._delete_unlisted([slot])
             folder.mkdir(parents=True)
         summary = fill(folder) if together or cluster.leading() else {}
-        entry = {"recipe": digest(recipe), "folder": folder.name, "summary": summary}
+        entry = Entry(recipe=digest(recipe), folder=folder.name, summary=summary)
+        if origin is not None:
+            entry["origin"] = origin
         if cluster.leading():
             flush_to_disk(folder)
             entry["sizes"] = _file_sizes(folder)
-        self._update(stages=self._manifest["stages"] | {slot: entry})
-        _delete_others(folder.parent, slot, folder)
-        stage = self.finished(slot)
-        assert stage is not None
-        return stage
+            entry["content"] = _content(folder, entry["sizes"])
+        return self.use(Stage(folder, entry))
+
+    def use(self, stage: Stage) -> Stage:
+        """Put a stage in its slot. The one that was there is set aside if it has an origin."""
+        slot = slot_of(stage.folder.name)
+        earlier = self.manifest["stages"].get(slot)
+        if earlier == stage.entry:
+            return stage
+        aside = [one for one in self.manifest["set_aside"] if one != stage.entry]
+        if earlier and "origin" in earlier and self._folder(earlier).is_dir():
+            aside.append(earlier)
+        # A stage that has just been made again, after damage, needs no copy.
+        made = stage.entry["recipe"], stage.identity
+        aside = [one for one in aside if (one["recipe"], identity_of(one)) != made]
+        self._update(stages=self.manifest["stages"] | {slot: stage.entry}, set_aside=aside)
+        self._delete_unlisted([slot])
+        used = self.finished(slot)
+        assert used is not None
+        return used
 
     def stage(
         self, slot: str, recipe: Any, fill: Callable[[Path], Summary], *, together: bool = False
     ) -> Stage:
         return self.finished(slot, recipe) or self.build(slot, recipe, fill, together=together)
 
-    def fit_folder(self, slot: str, recipe: Any) -> Path:
-        """Where a fit keeps its checkpoints and logs. The same recipe finds them again."""
-        return self.path / "fits" / f"{slot}-{digest(recipe)}"
+    def use_fit(self, folder: str, origin: Origin) -> None:
+        """Note that this is now the latest fit of its slot."""
+        others = {name: one for name, one in self.manifest["fits"].items() if name != folder}
+        self._update(fits=others | {folder: origin})
 
-    def delete_other_fits(self, slot: str, recipe: Any) -> None:
-        _delete_others(self.path / "fits", slot, self.fit_folder(slot, recipe))
+    def thin(self, *, spares: bool = True) -> None:
+        """Delete the replaced fits beyond the bound, or without `spares` all unneeded ones."""
+        before = after = self.manifest
+        if cluster.leading():
+            reached = {name: newest_progress(self.fits / name) for name in before["fits"]}
+            lengths = {name: Length(one.step, one.seconds) for name, one in reached.items()}
+            after = thinned(before, lengths, spares=spares)
+            for path in self.fits.glob(f"*{SUFFIX}*"):
+                if path.name in before["fits"].keys() - after["fits"].keys():
+                    shutil.rmtree(path)
+        self._update(**after)
+        self._delete_unlisted({slot_of(entry["folder"]) for entry in before["set_aside"]})
+
+    def _delete_unlisted(self, slots: Iterable[str]) -> None:
+        """Only in these slots, since a stage of another may be under way."""
+        listed = {entry["folder"] for entry in self._entries()}
+        if cluster.leading():
+            for path in (self.path / STAGES).glob(f"*{SUFFIX}"):
+                if slot_of(path.name) in slots and path.name not in listed:
+                    shutil.rmtree(path)
 
 
 def _file_sizes(folder: Path) -> dict[str, int]:
     return {path.name: path.stat().st_size for path in folder.glob("*") if path.is_file()}
 
 
-def _delete_others(parent: Path, slot: str, kept: Path | None) -> None:
-    if cluster.leading():
-        for path in parent.glob(f"{slot}-{'[0-9a-f]' * 16}"):
-            if path != kept:
-                shutil.rmtree(path)
+def _content(folder: Path, names: Iterable[str]) -> str:
+    return digest(file_checksums(folder, names))

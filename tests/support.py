@@ -3,20 +3,23 @@
 import contextlib
 import io
 import json
+from pathlib import Path
 
 import jax
 import numpy as np
 
+from jplcont.data.copies import older_copies
 from jplcont.data.demo_corpus import write_demo_corpus
 from jplcont.data.library import Library
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
-from jplcont.data.readers import read_tracks
+from jplcont.data.readers import read_playlists, read_tracks
 from jplcont.data.splits import split_playlists
 from jplcont.launch import main
 from jplcont.mesh import device_mesh
 from jplcont.presets import Hardware, configured, sized
 
+STORED = Path(__file__).parent / "stored"
 SMALL = {
     "model.width": 16,
     "model.length": 8,
@@ -70,8 +73,17 @@ def assert_trees_close(left, right, atol=1e-5):
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4, atol=atol), left, right)
 
 
+def write_lists(path, lists):
+    path.write_text("".join(" ".join(map(str, one)) + "\n" for one in lists))
+    return f"--playlists={path}"
+
+
 def write_corpus(folder):
     write_demo_corpus(folder, tracks=200, playlists=600, seconds=0.5)
+    lists = read_playlists(folder / "playlists.txt")
+    copies = older_copies(lists.tracks)  # a few arise by chance, and would be left out of the tests
+    rows = (one[::-1] if copy else one for one, copy in zip(lists.to_lists(), copies, strict=True))
+    write_lists(folder / "playlists.txt", rows)
     tracks = read_tracks(folder / "tracks.csv")
     features = tracks.frame["artist"].to_dummies()
     features.with_columns(tracks.frame["track_id"]).write_csv(folder / "features.csv")
@@ -111,6 +123,23 @@ def launch(command, workdir, *flags):
     with contextlib.redirect_stdout(io.StringIO()) as output:
         assert main([command, f"--workdir={workdir}", "--json", *flags]) == 0
     return json.loads(output.getvalue())
+
+
+def refusal(capsys, command, workdir, *flags):
+    capsys.readouterr()
+    assert main([command, f"--workdir={workdir}", *flags]) == 2
+    return capsys.readouterr().err
+
+
+def report_hardware(monkeypatch, accelerated=False, devices=4, bfloat16=False):
+    """Training then runs on this many of the virtual devices, and is sized for such a machine."""
+    hardware = Hardware(accelerated, devices, bfloat16)
+    monkeypatch.setattr("jplcont.experiment.stages.hardware", lambda: hardware)
+    monkeypatch.setattr("jplcont.experiment.fits.device_mesh", lambda: mesh_of(devices))
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def stage_folders(workdir):

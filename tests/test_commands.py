@@ -2,12 +2,14 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from jplcont import Recommender, read_playlists
+from jplcont.data.demo_corpus import write_demo_corpus
 from jplcont.data.splits import Side, Split
 from jplcont.display import as_text
 from jplcont.experiment.unplayed import Predicted, with_test_rows
@@ -20,6 +22,7 @@ from tests.support import (
     random_lists,
     run_flags,
     stage_folders,
+    write_lists,
 )
 
 
@@ -60,12 +63,27 @@ def test_the_scores_are_those_of_the_lists_that_the_scored_fit_gives(trained, co
         assert np.mean(hits) == pytest.approx(result["systems"][system]["hr@1"], abs=0.002)
 
 
+def test_the_demo_runs_to_its_end_and_finds_all_done_the_second_time(tmp_path, monkeypatch):
+    small = partial(write_demo_corpus, tracks=24, playlists=100, seconds=0.5)
+    monkeypatch.setattr("jplcont.data.demo_corpus.write_demo_corpus", small)
+    flags = *SMALL_FLAGS, "--cnn.epochs=1", "--train.steps=3", "--report.enabled"
+    result = launch("demo", tmp_path, *flags)
+    [answer] = result["continuations"]
+    assert len(answer["recommendations"]) == 10 and not answer["unknown"]
+    assert result["inputs"]["with_audio"] == 24 and result["fits"]["cnn"]["steps_run"] > 0
+    assert "generated" in as_text(result) and "Study" in Path(result["report"]).read_text()
+    again = launch("demo", tmp_path, *flags, "--noreport.enabled")
+    assert again["continuations"] == [answer]
+    assert not any(fit["steps_run"] for fit in again["fits"].values())
+
+
 def test_only_what_a_change_affects_is_done_again(workdir, corpus):
     flags, scores = run_flags(corpus), {"scores.model", "scores.model.baselines"}
     assert rebuilt(workdir, "run", *flags) == set()
     assert rebuilt(workdir, "run", *flags, "--eval.queries=50") == scores
     assert rebuilt(workdir, "run", *run_flags(corpus, steps=160)) == {"scored", "model"} | scores
     assert rebuilt(workdir, "cnn") == set()
+    launch("prune", workdir)
     assert len(list((workdir / "stages").iterdir())) == len(stage_folders(workdir))
 
 
@@ -135,11 +153,15 @@ def test_an_edited_file_is_never_answered_from_the_old_one(tmp_path, capsys):
     assert launch("run", workdir, *flags)["candidates"] == 4
 
 
-def test_random_playlists_score_at_chance(tmp_path):
-    lines = (" ".join(map(str, one)) for one in random_lists(3000, 200))
-    (tmp_path / "random.txt").write_text("\n".join(lines))
-    flags = f"--playlists={tmp_path / 'random.txt'}", "--table.init=word2vec", "--train.steps=300"
+def test_random_playlists_score_at_chance_even_beside_their_older_copies(tmp_path):
+    lists = random_lists(3000, 200)
+    playlists = write_lists(tmp_path / "random.txt", lists + [one[:-3] for one in lists])
+    flags = playlists, "--table.init=word2vec", "--train.steps=300"
     result = launch("run", tmp_path / "workdir", *flags, *SMALL_FLAGS)
+    assert (result["queries"], result["older_copies"]) == (3000, {"left_out": 3000, "kept": 0})
+    assert "3,000 playlists are older copies" in as_text(result)
+    served = Recommender.load(tmp_path / "workdir")._bundle
+    assert served.counts.sum() == result["inputs"]["entries"]
     assert len(result["systems"]) >= 5
     for metrics in result["systems"].values():
         assert metrics["hr@10"] == pytest.approx(10 / 193, abs=0.015)
@@ -216,5 +238,6 @@ def test_a_longer_time_limit_continues_a_fit_and_the_same_one_does_not(corpus, t
     flags = f"--playlists={corpus / 'playlists.txt'}", *SMALL_FLAGS, *MODEL_ALONE
     first = launch("train", tmp_path, *flags, "--train.steps=400", "--train.max_minutes=0.001")
     assert first["out_of_time"] and first["steps"] < 400
-    assert launch("train", tmp_path, "--train.steps=400", "--train.max_minutes=0.001") == first
+    again = launch("train", tmp_path, "--train.steps=400", "--train.max_minutes=0.001")
+    assert (again["steps"], again["steps_run"]) == (first["steps"], 0)
     assert launch("train", tmp_path, "--train.steps=400")["steps"] == 400

@@ -3,14 +3,17 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from jplcont import InputError, Recommender
 from jplcont.config import Config, flattened
 from jplcont.flags import COMMANDS, parse
 from jplcont.launch import main
 from jplcont.workdir import Workdir
+from tests.support import snapshot
 
 
 def test_help_lists_everything_without_importing_jax():
@@ -38,10 +41,6 @@ def files(tmp_path, monkeypatch):
     np.savez(tmp_path / "wide.npz", track_ids=list("abcde"), vectors=np.eye(5))
 
 
-def snapshot(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
 @pytest.mark.parametrize(
     "arguments, words",
     [
@@ -57,7 +56,8 @@ def snapshot(folder):
         ("run --playlists=good.txt --train.negatives=0", "--train.negatives=0"),
         ("run --playlists=good.txt --train.max_minutes=nan", "--train.max_minutes=nan"),
         ("run --playlists=good.txt --model.width=9 --model.heads=2", "not a multiple"),
-        ("run --playlists=good.txt --train.batch_size=6", "the 4 devices"),
+        ("run --playlists=s3://bucket/good.txt", "mount the bucket"),
+        ("export --out=gs://bucket/model", "mount the bucket"),
         ("run --playlists=good.txt --table.init=cnn", "needs --audio"),
         ("run --playlists=good.txt --features=wide.npz --audio=music", "not both"),
         ("run --playlists=good.txt --features=wide.npz --split.group_by=album", "no track has one"),
@@ -95,6 +95,15 @@ def test_a_later_stage_in_an_empty_workdir_says_what_to_do(tmp_path, capsys, com
     assert ("--playlists" if command == "train" else "`run`") in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("url", ["gs://bucket/run", "S3://bucket", "file:///runs/a", "gs:/bucket"])
+def test_a_workdir_that_is_a_url_is_refused(files, tmp_path, capsys, url):
+    before = sorted(tmp_path.iterdir())
+    assert main(["prepare", f"--workdir={url}", "--playlists=good.txt"]) == 2
+    assert "mount the bucket" in capsys.readouterr().err and sorted(tmp_path.iterdir()) == before
+    with pytest.raises(InputError, match="mount the bucket"):
+        Recommender.load(Path(url))
+
+
 def test_a_workdir_that_is_busy_foreign_or_newer_is_refused(files, tmp_path, capsys):
     def refusal(command="prepare --playlists=good.txt"):
         assert main([*command.split(), "--workdir=work"]) == 2
@@ -115,7 +124,7 @@ def test_a_workdir_that_is_busy_foreign_or_newer_is_refused(files, tmp_path, cap
     assert "in use" in refusal()
     other.close()
 
-    (tmp_path / "work" / "workdir.json").write_text('{"version": 3}')
+    (tmp_path / "work" / "workdir.json").write_text('{"version": 99}')
     assert "newer jplcont" in refusal()
 
 

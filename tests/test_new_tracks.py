@@ -104,10 +104,21 @@ def test_added_tracks_outlive_a_retraining_and_travel_with_an_export(
     assert len(read_vectors(tmp_path / "out" / "word2vec.txt")[0]) > 150
 
 
-def test_an_export_overwrites_nothing_of_the_users(workdir, tmp_path, capsys):
-    (tmp_path / "model").mkdir()
-    assert main(["export", f"--workdir={workdir}", f"--out={tmp_path}"]) == 2
-    assert "would be overwritten" in capsys.readouterr().err
+def test_a_value_far_outside_training_is_refused_and_a_nearer_one_is_bounded(workdir, features):
+    model, usual = Recommender.load(workdir), features["track0001"]
+    column = model.feature_columns[usual.argmax()]
+    with pytest.raises(InputError, match=f"1e\\+06 in column {column!r}"):
+        model.add_tracks({"big": 1e6 * usual})
+    np.testing.assert_array_equal(model.embed([5 * usual]), model.embed([usual]))
+
+
+def test_a_loaded_model_stays_whole_when_its_files_are_gone(workdir, features):
+    model, vector = Recommender.load(workdir), features["track0001"]
+    expected = Recommender.load(workdir).embed([vector])
+    shutil.rmtree(workdir / "stages")  # as a retraining and `prune` would
+    np.testing.assert_array_equal(model.embed([vector]), expected)
+    model.add_tracks({"new": vector})
+    assert model.feature_columns and ids(model.recommend(["track0002"], allow=["new"])) == ["new"]
 
 
 def test_a_music_folder_with_m3u_playlists_takes_new_files(music, corpus, tmp_path):
@@ -126,6 +137,10 @@ def test_a_music_folder_with_m3u_playlists_takes_new_files(music, corpus, tmp_pa
     assert listed == {
         str((music / "audio" if n < 24 else new) / files[n].name) for n in range(9, 26)
     }
+
+    (tmp_path / "other").mkdir()
+    launch("add", workdir, shutil.copy(files[26], f"{tmp_path}/other/track0024.wav"))
+    assert len(Recommender.load(workdir).added_ids) == 3
 
     beside = music / "audio" / "album.m3u"
     beside.write_text(f"{files[3].name}\ngone.wav\n")

@@ -10,6 +10,7 @@ from jplcont import read_playlists
 from jplcont.config import SplitConfig
 from jplcont.data.splits import Side, content_sides
 from jplcont.display import as_text
+from jplcont.eval.statistics import compared
 from tests.support import launch, run_flags, stage_folders
 
 
@@ -20,7 +21,7 @@ def artefacts(workdir, protocol):
         for path in folder.iterdir() if slot == "scored" or slot.startswith(protocol) else ():
             if path.suffix == ".npz":
                 found |= {(slot, path.name, k): v.tobytes() for k, v in np.load(path).items()}
-            elif path.suffix != ".json":
+            elif path.suffix not in (".json", ".digest"):
                 found[slot, path.name, ""] = path.read_bytes()
     return found
 
@@ -95,9 +96,18 @@ def test_table_puts_protocols_and_seeds_side_by_side(corpus, tmp_path):
     assert np.mean(by_seed) == pytest.approx(both["systems"]["bert4rec, word2vec"]["ndcg@100"])
 
 
-def test_challenge_scores_the_groups_that_the_data_allows(titled, tmp_path):
+def test_challenge_scores_the_groups_that_the_data_allows(titled, tmp_path, monkeypatch):
     workdir = shutil.copytree(titled, tmp_path / "copy")
+    resampled = []
+
+    def noting(systems, baseline, playlists):
+        resampled.append(playlists)
+        return compared(systems, baseline, playlists)
+
+    monkeypatch.setattr("jplcont.experiment.scores.compared", noting)
     result = launch("evaluate", workdir)
+    pooled = resampled[-1]
+    assert len(pooled) == result["challenge"]["all groups"]["queries"] > len(set(pooled)) == 30
     groups, system = result["challenge"], result["system"]
     assert [name for name, one in groups.items() if "skipped" in one] == [
         "title + first 100",

@@ -1,14 +1,17 @@
 import gzip
 import io
 import json
+import multiprocessing
 from collections import Counter
 
 import numpy as np
+import polars as pl
 import pytest
 
 from jplcont import InputError, Recommender, read_playlists
 from jplcont.data.readers import read_tracks
 from jplcont.display import as_text
+from jplcont.eval.ranking import top_rows
 from jplcont.launch import main
 from tests.support import ids, launch, run_flags, stage_folders, uri
 
@@ -72,6 +75,64 @@ def test_a_track_that_nobody_played_is_recommended_within_its_genre(model, lists
 def test_mistaken_arguments_are_refused(model, seed, k):
     with pytest.raises(InputError):
         model.recommend(seed, k)
+
+
+def test_an_answer_serves_wherever_a_track_is_named(model, lists):
+    seed, answer = lists[0], model.recommend(lists[0], 5)
+    names = ids(answer)
+    assert model.recommend(seed, block=answer) == model.recommend(seed, block=names)
+    assert ids(model.recommend(seed, allow=answer[:2])) == names[:2]
+    assert model.recommend(seed + answer) == model.recommend(seed + names)
+    assert model.recommend_batch([answer]) == model.recommend_batch([names])
+    assert model.similar(answer[0]) == model.similar(names[0])
+    with pytest.raises(InputError, match="as a list"):
+        model.recommend(seed, block=answer[0])
+
+
+def test_answers_become_plain_dicts(model, lists):
+    answer = model.recommend(lists[0], 3, explain=True)
+    first, *_ = dicts = json.loads(json.dumps(answer.to_dicts()))
+    assert dicts == [track.to_dict() for track in answer]
+    assert list(first) == ["track_id", "score", "title", "artist", "reason"]
+    assert first["reason"] == {"source": answer[0].reason.source, "seeds": answer[0].reason.seeds}
+    assert pl.DataFrame(dicts)["track_id"].to_list() == ids(answer)
+
+
+def test_an_empty_cell_is_no_title(titled):
+    model = Recommender.load(titled)
+    assert model.recommend(title=float("nan")) == model.recommend()
+    titles = np.array(["jazz", np.nan, np.float32("nan"), None, 1989.0], object)
+    answers = model.recommend_batch([[]] * 5, titles=titles)
+    assert [answer.popular for answer in answers] == [False, True, True, True, True]
+
+
+def test_a_new_k_seldom_compiles(trained, lists):
+    model = Recommender.load(trained[0], rerank=False)
+    longest, before = ids(model.recommend(lists[0], 64)), top_rows._cache_size()
+    assert all(ids(model.recommend(lists[0], k)) == longest[:k] for k in range(17, 64))
+    assert top_rows._cache_size() <= before + 1
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_is_told_what_to_do(model, trained):
+    calls = [
+        lambda: model.recommend(["track0001"]),
+        lambda: model.recommend_batch([["track0001"]]),
+        lambda: model.similar("track0001"),
+        lambda: model.embed([]),
+        lambda: model.add_tracks({}),
+        lambda: Recommender.load(trained[0]),
+    ]
+
+    def child():
+        for call in calls:
+            with pytest.raises(InputError, match="spawn"):
+                call()
+
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(30)
+    assert process.exitcode == 0
 
 
 def test_the_command_gives_the_same_answers(model, lists, trained, corpus):

@@ -47,7 +47,7 @@ def prefetched(make: Callable[[int], Element], steps: range) -> Iterator[Iterato
 
 
 def _step_draws(
-    seed: int, step: int, size: int, own: slice
+    seed: int, step: int, size: int, own: np.ndarray
 ) -> tuple[np.random.Generator, np.ndarray]:
     """The step's generator, and the places in the endless stream of this process's rows.
 
@@ -63,7 +63,9 @@ def _dropout_seed(rng: np.random.Generator) -> dict[str, np.ndarray]:
 class SequenceBatches:
     """Packed rows for SASRec, with every slot a target, or for BERT4Rec, with some masked."""
 
-    def __init__(self, playlists: Ragged, counts: np.ndarray, config: Config, own: slice) -> None:
+    def __init__(
+        self, playlists: Ragged, counts: np.ndarray, config: Config, own: np.ndarray
+    ) -> None:
         self._playlists, self._values = playlists, playlists.values
         self._config, self._own = config, own
         self._causal = config.model.kind == "sasrec"
@@ -71,6 +73,7 @@ class SequenceBatches:
         self._packing = Packing(playlists, length, int(self._causal), config.seed)
         self._sampler = Sampler(counts, 1.0, 1 - config.train.popular_share)
         self._outputs = length if self._causal else max(round(length * config.model.mask_share), 1)
+        self.size = config.train.batch_size
         self.targets_per_step = config.train.batch_size * self._outputs
         self.steps_per_epoch = self._packing.rows / config.train.batch_size
 
@@ -96,12 +99,15 @@ class SequenceBatches:
 class SkipGramBatches:
     """Packed rows of tracks, each row with its own few negatives."""
 
-    def __init__(self, playlists: Ragged, counts: np.ndarray, config: Config, own: slice) -> None:
+    def __init__(
+        self, playlists: Ragged, counts: np.ndarray, config: Config, own: np.ndarray
+    ) -> None:
         self._values, self._config, self._own = playlists.values, config, own
         settings = config.word2vec
         length = max(SKIP_GRAM_ROW, 4 * settings.window)
         self._packing = Packing(playlists, length, 0, config.seed)
         self._sampler = Sampler(counts, settings.ns_exponent)
+        self.size = settings.batch_size
         self.targets_per_step = settings.batch_size * length
         self.steps_per_epoch = self._packing.rows / settings.batch_size
 
@@ -125,14 +131,14 @@ class ContentBatches:
         targets: Callable[[np.ndarray], np.ndarray],
         frames: int,
         config: Config,
-        own: slice,
+        own: np.ndarray,
         contexts: Contexts | None = None,
     ) -> None:
         self._contexts = contexts
         self._content, self._chosen, self._targets = content, chosen, targets
         self._frames, self._config, self._own = frames, config, own
         self._order = Shuffle(len(chosen), config.seed)
-        self.targets_per_step = config.cnn.batch_size
+        self.size = self.targets_per_step = config.cnn.batch_size
         self.steps_per_epoch = len(chosen) / config.cnn.batch_size
 
     def __call__(self, step: int) -> Batch:

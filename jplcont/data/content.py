@@ -36,7 +36,7 @@ class FeatureStore:
         self.fingerprint = (folder / "features.sha256").read_text()
         names = folder / "columns.json"
         self.columns: list[str] = json.loads(names.read_bytes()) if names.exists() else []
-        self._features = np.load(folder / "features.npy", mmap_mode="r")
+        self.features = np.load(folder / "features.npy", mmap_mode="r")
         self.scaling = np.load(folder / "scaling.npy")  # what is subtracted, and the divisor
 
     @staticmethod
@@ -57,10 +57,14 @@ class FeatureStore:
         mean = features.mean(0, dtype=np.float64)
         np.save(folder / "scaling.npy", np.stack([mean, ranges * typical]).astype(np.float32))
 
+    def bounds(self) -> np.ndarray:
+        """Each column's lowest and highest value, [2, columns]."""
+        return np.stack([self.features.min(0), self.features.max(0)])
+
     def read(
         self, indices: np.ndarray, frames: int, starts: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        return scaled(self._features[indices], self.scaling), self.frames[indices]
+        return scaled(self.features[indices], self.scaling), self.frames[indices]
 
 
 def arranged(features: np.ndarray, columns: list[str], wanted: list[str]) -> np.ndarray:

@@ -24,7 +24,7 @@ def _name(artist: pl.Expr) -> pl.Expr:
     return pl.coalesce(pl.concat_str(artist, title, separator=" - "), title, like_a_name)
 
 
-def _key(text: pl.Expr) -> pl.Expr:
+def name_key(text: pl.Expr) -> pl.Expr:
     """The same for spellings that differ in case, composition, dashes, apostrophes or spaces."""
     same = {"ß": "ss", "ς": "\N{GREEK SMALL LETTER SIGMA}", "\u2019": "'", "\N{MINUS SIGN}": "-"}
     text = text.str.normalize("NFKC").str.to_lowercase().str.replace_many(same)
@@ -38,7 +38,7 @@ def _unaccented(key: pl.Expr) -> pl.Expr:
 
 
 def _loose_key(text: pl.Expr) -> pl.Expr:
-    return _unaccented(_key(text))
+    return _unaccented(name_key(text))
 
 
 def _file_name(path: pl.Expr) -> pl.Expr:
@@ -124,7 +124,10 @@ class TrackFinder:
     @cached_property
     def _keys(self) -> pl.Series:
         return (
-            self._catalog.frame.lazy().select(_key(_name(pl.col("artist")))).collect().to_series()
+            self._catalog.frame.lazy()
+            .select(name_key(_name(pl.col("artist"))))
+            .collect()
+            .to_series()
         )
 
     @cached_property
@@ -146,7 +149,7 @@ class TrackFinder:
         ]
 
     def _by_name(self, names: pl.Series) -> list[int]:
-        wanted = _applied(_key, names)
+        wanted = _applied(name_key, names)
         rows = self._keys.is_in(wanted.implode()).arg_true().reverse()
         first = dict(zip(self._keys.gather(rows), rows, strict=True))
         return [first.get(key, -1) for key in wanted]

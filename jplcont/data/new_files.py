@@ -1,5 +1,6 @@
 """Ids for audio files that are added to a model."""
 
+import filecmp
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,8 +12,13 @@ from jplcont.data.lookup import TrackFinder
 from jplcont.errors import InputError
 
 
-def named_files(paths: Sequence[Path], known: Catalog, details: Catalog) -> dict[str, Path]:
-    """These files, and those in these folders. One that the model has keeps its `known` id."""
+def named_files(
+    paths: Sequence[Path], known: Catalog, details: Catalog, added: Sequence[str] = ()
+) -> dict[str, Path]:
+    """These files, and those in these folders. One that the model has keeps its `known` id.
+
+    None takes the place of another file that was `added` before: it gets its path as its id.
+    """
     named: list[tuple[str, Path]] = []
     for path in paths:
         if path.is_dir():
@@ -23,8 +29,11 @@ def named_files(paths: Sequence[Path], known: Catalog, details: Catalog) -> dict
             raise InputError(f"{path}: no such audio file or folder")
     if is_audio_name(known.ids[0]):
         named = _in_a_library(named, known, details)
+    earlier = dict(known.take(known.indices(added)).frame.select("track_id", "audio_path").rows())
     files: dict[str, Path] = {}
     for track_id, path in named:
+        if track_id in earlier and not _is_copy(plain_path(path), earlier[track_id]):
+            track_id = plain_path(path)
         if plain_path(files.setdefault(track_id, path)) != plain_path(path):
             raise InputError(
                 f"{path} and {files[track_id]} would get the same id; give a folder that holds both"
@@ -53,8 +62,12 @@ def _in_a_library(
     return list(zip(ids, map(Path, paths), strict=True))
 
 
+def _is_copy(path: str, other: str | None) -> bool:
+    with suppress(OSError):
+        return other is not None and (path == other or filecmp.cmp(path, other, shallow=False))
+    return False
+
+
 def _differ(path: str, other: str | None) -> bool:
     """A file that is gone may have been moved here."""
-    with suppress(OSError):
-        return other is not None and Path(path).stat().st_size != Path(other).stat().st_size
-    return False
+    return other is not None and Path(other).is_file() and not _is_copy(path, other)

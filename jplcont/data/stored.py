@@ -55,7 +55,7 @@ def reporting_damage(folder: Path) -> Iterator[None]:
         if is_out_of_memory(error):
             raise
         raise InputError(
-            f"{folder} is damaged ({first_line(error)}); delete that folder, and the command "
+            f"{folder} is damaged ({first_line(error)}); delete it, and the command "
             "that made it makes it again"
         ) from error
 

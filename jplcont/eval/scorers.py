@@ -90,15 +90,16 @@ class DotScorer:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """What `top` gives, and each history's vector."""
         k, offsets = min(k, self.rows), self._usual_offsets
+        depth = min(_rounded_up(k, 2, 1), self.rows)
         if allowed is not None:
             offsets = table_from(np.where(allowed, self._offsets, -np.inf)[:, None], self._mesh)
         parts = (
-            (*top_rows(vectors, self._table, seen, k, self.rows, self._mesh, offsets), vectors)
+            (*top_rows(vectors, self._table, seen, depth, self.rows, self._mesh, offsets), vectors)
             for _, vectors, seen in self._blocks(histories)
         )
         columns = zip(*map(jax.device_get, _one_ahead(parts)), strict=True)
         rows, scores, vectors = (np.concatenate(column)[: len(histories)] for column in columns)
-        return rows, scores, vectors
+        return rows[:, :k], scores[:, :k], vectors
 
     def top(self, histories: Ragged, k: int, allowed: np.ndarray | None = None) -> Top:
         rows, scores, _ = self.search(histories, k, allowed)

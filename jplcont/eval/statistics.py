@@ -1,4 +1,4 @@
-"""How sure a mean is: bootstrap intervals over queries, and paired comparisons."""
+"""How sure a mean is: bootstrap intervals over playlists, and paired comparisons."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,15 +10,23 @@ _RESAMPLES = 2000
 _UNITS = 2048
 
 
-def compared(systems: Mapping[str, Values], baseline: str) -> dict[str, dict[str, Any]]:
+def compared(
+    systems: Mapping[str, Values], baseline: str, playlists: np.ndarray | None = None
+) -> dict[str, dict[str, Any]]:
     """For each system, 95% percentile intervals, and its difference from `baseline`.
 
-    Every system gets the same resamples, which pairs them. Queries are first dealt at random into
+    `playlists` says which one each query is cut from, where one gives several. Those queries are
+    not independent, so they are resampled together.
+
+    Every system gets the same resamples, which pairs them. Playlists are first dealt at random into
     at most 2,048 units, so a million of them cost no more to resample than a few thousand.
     """
     count, rng = len(next(iter(systems[baseline].values()))), np.random.default_rng(0)
-    units = min(count, _UNITS)
-    dealt = rng.permutation(count) % units
+    distinct, owners = np.unique(
+        np.arange(count) if playlists is None else playlists, return_inverse=True
+    )
+    units = min(len(distinct), _UNITS)
+    dealt = rng.permutation(len(distinct))[owners] % units
     draws = rng.integers(units, size=(_RESAMPLES, units)) + units * np.arange(_RESAMPLES)[:, None]
     draws = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(float)
     sizes = draws @ np.bincount(dealt)

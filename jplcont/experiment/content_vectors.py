@@ -19,10 +19,10 @@ from jplcont.eval.plays import REACH, Plays
 from jplcont.eval.scorers import vector_scorer
 from jplcont.experiment.fitting import Fitting
 from jplcont.experiment.unplayed import CLIPS, PREDICTED
+from jplcont.manifest import Summary
 from jplcont.models.cnn import FrontEnd
 from jplcont.models.table import row_blocks, unit
 from jplcont.train.content_task import content_encoder, content_task, predictions
-from jplcont.workdir import Summary
 
 TESTED = "tested.npz"
 _CONTEXT = 5  # tracks before a play
@@ -92,6 +92,7 @@ def learn_content(
         encoder = jax.device_get(state["params"]) | {"front_end": front_end}
         if isinstance(clips.content, FeatureStore):
             encoder["scaling"] = clips.content.scaling
+            encoder["bounds"] = clips.content.bounds()
             encoder["columns"] = np.array(clips.content.columns, str)
         save_params(fitting.out / ENCODER, encoder)
         np.savez(fitting.out / CLIPS, tracks=clips.tracks, rows=rows, sides=clips.sides)

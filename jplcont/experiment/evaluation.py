@@ -10,6 +10,7 @@ from typing import Any
 from jplcont import cluster
 from jplcont.bundle import Bundle, load_params, read_description, save_params
 from jplcont.config import Config
+from jplcont.data.copies import copies_summary, copies_under
 from jplcont.data.library import completed, completed_digest
 from jplcont.data.playlists import Playlists
 from jplcont.data.splits import Split
@@ -19,11 +20,11 @@ from jplcont.experiment.scores import Outcomes, scores_of
 from jplcont.experiment.systems import Named, baselines, model_systems
 from jplcont.experiment.track_vectors import load_vectors
 from jplcont.experiment.unplayed import Predicted
+from jplcont.manifest import MODEL, SCORED, Summary
 from jplcont.mesh import device_mesh
 from jplcont.runtime import cache_compilations
-from jplcont.workdir import MODEL, Stage, Summary, Workdir
+from jplcont.workdir import Stage, Workdir
 
-SCORED = "scored"  # the slot of the scored fit, where the model that answers is another
 _OUTCOMES = "outcomes.npz"
 _log = logging.getLogger(__name__)
 
@@ -99,13 +100,14 @@ class Evaluation:
     def scores(self, outcomes: Outcomes, rivals: Sequence[str]) -> Summary:
         counts = Split.load(self._split.folder).counts()
         scores = scores_of(self._exams, outcomes, counts, rivals)
-        return {"protocol": self._config.split.protocol} | scores
+        copies = copies_summary(self._config, copies_under(self._config, self._playlists.tracks))
+        return {"protocol": self._config.split.protocol, "older_copies": copies} | scores
 
 
 def scored_fit(workdir: Workdir) -> Stage:
     model = workdir.model()
-    scored = workdir.finished(SCORED) if "scored" in model.summary else model
-    if scored is None or scored.identity != model.summary.get("scored", model.identity):
+    scored = workdir.source(model, SCORED) if SCORED in model.summary else model
+    if scored is None:
         raise InputError(f"training in {workdir.path} is unfinished; `run` or `train` completes it")
     return scored
 
@@ -113,13 +115,11 @@ def scored_fit(workdir: Workdir) -> Stage:
 def evaluated(workdir: Workdir, limit: int | None) -> Summary:
     """The scored fit of the model that answers."""
     model = scored_fit(workdir)
-    split = workdir.finished(model.summary["split_slot"])
+    split = workdir.source(model, "split")
     config, _ = read_description(model.folder)
     inputs, library = workdir.finished("inputs"), config.audio and workdir.finished("library")
     read = inputs and completed_digest(inputs.summary["digest"], library.summary if library else {})
-    if not (
-        split and (split.summary["playlists"], split.identity) == (read, model.summary["split"])
-    ):
+    if split is None or split.summary["playlists"] != read:
         raise InputError(
             f"the playlists in {workdir.path} or their split have changed since its model was "
             "trained; `run` or `train` makes a new one"

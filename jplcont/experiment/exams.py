@@ -53,6 +53,7 @@ class Continuation:
     truths: list[np.ndarray]  # places in the catalogue, which `vocabulary` and `artists` refer to
     vocabulary: np.ndarray
     artists: np.ndarray
+    playlists: np.ndarray  # the held-out one that each query is cut from
 
     def sit(self, system: System) -> Outcome:
         lists = system.scorer.top(self.seeds, LIST)[0]
@@ -104,6 +105,7 @@ def exams_of(
             return f"no held-out playlist has {lack}"
         seeds = Ragged(rows[seeds.values], seeds.offsets).take(asked)
         names, truths = [titles[n] for n in chosen[asked]], [truths[n] for n in asked]
-        return Continuation(seeds.keep(seeds.values >= 0), names, truths, split.vocabulary, artists)
+        known = seeds.keep(seeds.values >= 0)
+        return Continuation(known, names, truths, split.vocabulary, artists, chosen[asked])
 
     return {MAIN: main} | {group.name: continuation(group) for group in GROUPS}

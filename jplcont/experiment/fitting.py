@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -11,9 +12,9 @@ from jax.sharding import Mesh
 
 from jplcont import cluster
 from jplcont.config import Config
+from jplcont.manifest import Summary
 from jplcont.train.loop import Schedule, finished, fit
 from jplcont.train.task import State, Task
-from jplcont.workdir import Summary
 
 
 @dataclass(frozen=True)
@@ -21,16 +22,17 @@ class Fitting:
     config: Config
     mesh: Mesh
     out: Path  # the stage's folder, which only the leading process may write to
-    checkpoints: Path
+    folder_for: Callable[[int], Path]  # of the checkpoints and logs of a fit of so many steps
+    fits: Path  # holds those folders
     seconds: float | None
 
     def afresh(self, name: str) -> Self:
         """For a further, short fit of the same stage, which starts again when the stage does."""
-        folder = self.checkpoints / name
+        folder = self.fits / name
         if cluster.leading() and folder.exists():
             shutil.rmtree(folder)
         cluster.barrier()
-        return replace(self, checkpoints=folder)
+        return replace(self, folder_for=lambda _: folder)
 
     def run(
         self,
@@ -42,9 +44,10 @@ class Fitting:
     ) -> tuple[State, Summary]:
         profile = self.config.train.profile
         schedule = Schedule(steps, validate_every, patience, self.seconds, profile, cooldown)
-        state, progress = fit(task, schedule, self.checkpoints)
+        state, progress, steps_run = fit(task, schedule, self.folder_for(steps))
         summary: Summary = {
             "steps": progress.step,
+            "steps_run": steps_run,
             "seconds": progress.seconds,
             "seconds_per_step": progress.seconds_per_step,
             "out_of_time": not finished(progress, schedule),

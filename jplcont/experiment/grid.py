@@ -5,12 +5,14 @@ from typing import Any, get_args
 
 from jplcont.config import PLAIN, Config, SplitConfig, overridden
 from jplcont.errors import InputError
+from jplcont.experiment.choices import SIZES
 from jplcont.experiment.evaluation import Evaluation
 from jplcont.experiment.inputs import Inputs
 from jplcont.experiment.settings import Settings
 from jplcont.experiment.stages import Experiment, begin, sized_for
+from jplcont.manifest import Summary
 from jplcont.presets import configured
-from jplcont.workdir import Summary, Workdir
+from jplcont.workdir import Workdir
 
 _log = logging.getLogger(__name__)
 _PROTOCOLS = get_args(SplitConfig.__annotations__["protocol"])
@@ -55,7 +57,7 @@ def table(workdir: Workdir, inputs: Inputs, settings: Settings) -> tuple[Experim
     def config_of(changes: dict[str, Any]) -> Config:
         """The cells are the published models unless the user's flags say otherwise."""
         values = PLAIN | settings.overrides | _MODEL_ALONE | {"split.protocol": protocols[0]}
-        return sized_for(inputs, configured(settings.preset, values | changes))
+        return sized_for(inputs, configured(settings.preset, values | changes), SIZES)
 
     configs = [
         config_of({"model.kind": kind, "table.init": init})

@@ -10,21 +10,20 @@ import numpy as np
 import polars as pl
 
 from jplcont.config import flattened
-from jplcont.data.catalog import Catalog
 from jplcont.data.checksum import checksum
 from jplcont.data.content import Content, FeatureStore
 from jplcont.data.extraction import SKIPPED_LIST, extract
-from jplcont.data.features import Features, read_features
 from jplcont.data.library import Library, completed, completed_digest
-from jplcont.data.playlists import Playlists
-from jplcont.data.readers import read_playlists, read_tracks
-from jplcont.data.splits import SHORTEST_QUERY, content_sides
+from jplcont.data.splits import content_sides
 from jplcont.data.store import SpectrogramStore
 from jplcont.data.stored import load_array, reporting_damage
 from jplcont.data.vectors import read_vectors
 from jplcont.errors import InputError
-from jplcont.experiment.settings import Settings
-from jplcont.workdir import Summary, Workdir
+from jplcont.experiment.choices import Choices
+from jplcont.experiment.reading import places_in, read_inputs, say_if_changed
+from jplcont.experiment.settings import Settings, is_there
+from jplcont.manifest import Summary
+from jplcont.workdir import Workdir
 
 _log = logging.getLogger(__name__)
 _PROTOCOLS_WITH_CONTENT = ("cut", "paper", "cold")
@@ -32,63 +31,31 @@ _PROTOCOLS_WITH_CONTENT = ("cut", "paper", "cold")
 
 class Inputs:
     def __init__(self, workdir: Workdir, settings: Settings) -> None:
-        self._workdir, self._settings, self.config = workdir, settings, settings.config
+        self._workdir, self.settings, self.config = workdir, settings, settings.config
         if workdir.path.resolve().is_relative_to(Path(self.config.playlists or "").resolve()):
             raise InputError("--workdir is inside --playlists, and would be read as playlists")
-        files = dict(settings.fingerprints)
-        vectors = files.pop("table.vectors", None)
-        self._read_recipe = [files, vars(self.config.columns)]
+        self._as_read = read_inputs(workdir, settings)
+        vectors = settings.fingerprints.get("table.vectors")
+        self._read_recipe = [self._as_read.files, vars(self.config.columns)]
         self._library_recipe = [self._read_recipe, self.config.audio]
         self.recipe: list[Any] = self._read_recipe  # of the playlists and their catalogue
         self._audio_recipe: list[Any] = self._library_recipe
 
-        self._features: Features | None = None
-        if stored := workdir.finished("inputs", self._read_recipe):
-            self._as_read = Playlists.load(stored.folder), stored.summary
-        else:
-            self._as_read = self._read()
-        self.playlists, self.summary = self._as_read[0], dict(self._as_read[1])
+        self.playlists, self.summary = self._as_read.playlists, dict(self._as_read.summary)
+        self.choices = Choices(settings.choices, self.summary["digest"])
         self._library: Library | None = None  # None if the stored spectrograms are to be trusted
         if self.config.audio:
             self._add_audio(Path(self.config.audio))
         # They are stored by place, and the audio folder moves no track unless it respells some.
-        respelled = self.summary["digest"] != self._as_read[1]["digest"]
+        respelled = self.summary["digest"] != self._as_read.summary["digest"]
         self._vector_recipe = [self.recipe if respelled else self._read_recipe, vectors]
-        self._vector_catalog = (self.playlists if respelled else self._as_read[0]).catalog
+        self._vector_catalog = (self.playlists if respelled else self._as_read.playlists).catalog
         self.vectors = self._given_vectors() if vectors else None
         self.vector_digest: str | None = None  # known once they are stored
 
     @property
     def has_content(self) -> bool:
         return bool(self.config.audio or self.config.features)
-
-    def _read(self) -> tuple[Playlists, Summary]:
-        config = self.config
-        assert config.playlists
-        details = read_tracks(config.tracks) if config.tracks else None
-        self._features = read_features(config.features) if config.features else None
-        playlists = read_playlists(config.playlists, vars(config.columns))
-        lists, catalog = playlists.tracks, playlists.catalog
-        if lists.lengths.max() <= SHORTEST_QUERY:
-            raise InputError(
-                f"{config.playlists}: no playlist is usable; at least one needs "
-                f"{SHORTEST_QUERY + 1} tracks, two to learn from and two to hold out"
-            )
-        summary = {
-            "playlists": len(lists),
-            "entries": len(lists.values),
-            "tracks": len(catalog),
-            "skipped": playlists.skipped,
-            "digest": playlists.digest(),
-        }
-        if details:
-            _places(playlists.catalog, details.ids, config.tracks)
-            catalog = catalog.merged(details)
-        if self._features:
-            ids = self._features.ids
-            _places(playlists.catalog, ids, config.features)
-            catalog, summary["with_features"] = catalog.merged(Catalog.from_ids(ids)), len(ids)
-        return replace(playlists, catalog=catalog), summary
 
     def _given_vectors(self) -> tuple[np.ndarray, np.ndarray]:
         """Each vector's place in the catalogue or -1, and the vectors."""
@@ -98,8 +65,11 @@ class Inputs:
             places = load_array(stored.folder / "places.npy")
             vectors = load_array(stored.folder / "vectors.npy")
         else:
+            if not is_there(path):
+                raise _gone("table.vectors", path)
             ids, vectors = read_vectors(path)
-            places = _places(self._vector_catalog, ids, path)
+            places = places_in(self._vector_catalog, ids, path)
+            say_if_changed("table.vectors", self._workdir, self.settings)
         if width not in (None, vectors.shape[1]):
             raise InputError(
                 f"{path}: the vectors have width {vectors.shape[1]}, but --model.width is {width}"
@@ -115,12 +85,16 @@ class Inputs:
         stored = workdir.finished("library", self._library_recipe)
         recipe = self._library_recipe + ([stored.summary["files"]] if stored else [])
         decoded = workdir.finished("spectrograms", recipe)
-        if self._settings.look_at_audio or not decoded:
+        if not (self.settings.look_at_audio or decoded) and workdir.finished("spectrograms"):
+            raise _gone("audio", folder)
+        if self.settings.look_at_audio or not decoded:
             earlier, workers = workdir.finished("library"), self.config.spectrograms.workers
             self._library = Library.scan(
                 folder, self.playlists, earlier.folder if earlier else None, workers
             )
             self.playlists, found = self._library.playlists, self._library.summary
+            if stored and stored.summary["files"] != found["files"]:
+                _log.info("--audio=%s has changed, and was read again.", folder)
         elif stored:
             found = stored.summary
             self.playlists = completed(self.playlists, stored.folder, found)
@@ -146,7 +120,8 @@ class Inputs:
         for what, needed in needs.items():
             if needed and not self.has_content:
                 raise InputError(f"{what} needs --audio=FOLDER or --features=FILE")
-        ids = list(self._library.files) if self._library else self._features and self._features.ids
+        features = self._as_read.features
+        ids = list(self._library.files) if self._library else features and features.ids
         if ids and command not in ("prepare", "spectrograms"):
             self.sides(self.playlists.catalog.indices(ids))
 
@@ -161,11 +136,10 @@ class Inputs:
 
     def store(self) -> None:
         def fill_inputs(folder: Path) -> Summary:
-            playlists, summary = self._as_read
-            playlists.save(folder)
-            if self._features:
-                FeatureStore.write(folder, *self._features)
-            return summary
+            self._as_read.playlists.save(folder)
+            if self._as_read.features:
+                FeatureStore.write(folder, *self._as_read.features)
+            return self._as_read.summary
 
         def fill_vectors(folder: Path) -> Summary:
             assert self.vectors
@@ -175,7 +149,7 @@ class Inputs:
 
         self._workdir.claim()
         self._folder = self._workdir.stage("inputs", self._read_recipe, fill_inputs).folder
-        self._features = None
+        self._as_read = replace(self._as_read, features=None)
         if self._library:
             earlier = self._workdir.finished("library", self._library_recipe)
             if earlier is None or earlier.summary != self._library.summary:
@@ -184,7 +158,9 @@ class Inputs:
             stored = self._workdir.stage("vectors", self._vector_recipe, fill_vectors)
             self.vector_digest = stored.summary["digest"]
             self.vectors = self._given_vectors()  # memory-mapped from now on
-        self._workdir.remember(self._settings.lasting())
+        self._workdir.remember(
+            self.settings.lasting() | {"first_fingerprints": self._as_read.files}
+        )
         self._workdir.write_json("config.json", flattened(self.config))
 
     def extract_share(self) -> Summary:
@@ -219,11 +195,8 @@ class Inputs:
         return self._spectrograms
 
 
-def _places(catalog: Catalog, ids: list[str], path: str | None) -> np.ndarray:
-    places = catalog.indices(ids)
-    if not (places >= 0).any():
-        raise InputError(
-            f"{path}: no id matches a track of the playlists; its ids look like {ids[0]!r}, "
-            f"and theirs like {catalog.ids[0]!r}"
-        )
-    return places
+def _gone(name: str, path: str | Path) -> InputError:
+    return InputError(
+        f"--{name}={path} is gone, and is needed because another input has changed; bring it "
+        f"back, or go without it by giving `run` --playlists and the other inputs"
+    )

@@ -20,11 +20,11 @@ from jplcont.data.splits import Split, rows_of, unsplit
 from jplcont.experiment.fitting import Fitting
 from jplcont.experiment.reranking import learn_ranker
 from jplcont.experiment.unplayed import Predicted, calibrated
+from jplcont.manifest import Summary
 from jplcont.models.table import read_table, row_blocks
 from jplcont.train.sequence_task import Start, sequence_task, track_vectors
 from jplcont.train.task import State
 from jplcont.train.track_parts import CONTENT, INPUTS, TrackParts, input_rows
-from jplcont.workdir import Summary
 
 _RANKER_SHARE = 0.1  # of the time
 _SERVED_SHARE = 0.1  # of the scored fit's steps, and an epoch at most
@@ -177,8 +177,8 @@ def _placed(bundle: Bundle, tracks: np.ndarray, first: int, predicted: Predicted
 
 def _save(bundle: Bundle, material: Material, folder: Path) -> None:
     if cluster.leading():
-        bundle.save(folder)
         if any(material.playlists.names):
             (folder / TITLES).write_text(json.dumps(material.playlists.names))
         if material.encoder and material.encoder.exists():
             shutil.copyfile(material.encoder, folder / ENCODER)
+        bundle.save(folder)

@@ -9,14 +9,16 @@ import numpy as np
 from jplcont.bundle import ENCODER, Bundle, load_params, read_description
 from jplcont.data.catalog import Catalog
 from jplcont.data.splits import sample
+from jplcont.data.stored import load_array
 from jplcont.experiment.content_vectors import TESTED
 from jplcont.experiment.evaluation import scored_fit
 from jplcont.experiment.grid import init_label
 from jplcont.experiment.stages import Experiment
-from jplcont.experiment.track_vectors import load_vectors
+from jplcont.experiment.track_vectors import VECTORS, load_vectors
+from jplcont.manifest import MODEL, Summary
 from jplcont.recommend import Recommender
 from jplcont.report.contents import Contents, Curve, Example, Norms, TrackMap
-from jplcont.workdir import MODEL, Stage, Summary
+from jplcont.workdir import Stage
 
 _MAPPED, _NORMS, _EXAMPLES, _SHOWN = 1500, 2000, 4, 5
 _PAGE = Path("report") / "report.html"
@@ -46,7 +48,7 @@ def write(experiment: Experiment, run: Summary | None, table: Summary | None) ->
 
         heard = set(inputs.content.ids if inputs.has_content else ())
         catalog = inputs.playlists.catalog.take(experiment.split.vocabulary) if widths else None
-        curves = (_curve(workdir.path / "fits", *one) for one in models.items())
+        curves = (_curve(workdir.fits, *one) for one in models.items())
         contents = Contents(
             inputs=inputs.summary,
             generated=Path(inputs.config.playlists or "").parent.parent == workdir.path / "stages",
@@ -71,9 +73,10 @@ def write(experiment: Experiment, run: Summary | None, table: Summary | None) ->
 
 def _curve(fits: Path, slot: str, model: Stage) -> Curve:
     config, steps, scores = read_description(model.folder)[0], [], []
-    for path in fits.glob(f"{slot}-*/metrics.jsonl"):
+    path = fits / model.origin.get("fit", "") / "metrics.jsonl"
+    if path.is_file():
         for line in map(json.loads, path.read_text().splitlines()):
-            if "validation_ndcg@10" in line:
+            if "validation_ndcg@10" in line and line["step"] <= model.summary["steps"]:
                 steps.append(line["step"])
                 scores.append(line["validation_ndcg@10"])
     init = "this run" if slot == MODEL else init_label(config)
@@ -94,7 +97,7 @@ def _main_map(
 ) -> TrackMap | None:
     for folder, model in word2vec.items():
         return _map(
-            "Word2Vec", load_vectors(Stage(folder, {})), Bundle.load(model.folder).catalog, heard
+            "Word2Vec", load_array(folder / VECTORS), Bundle.load(model.folder).catalog, heard
         )
     for model in models.values():
         bundle = Bundle.load(model.folder)

@@ -16,9 +16,9 @@ from jplcont.eval.features import SEQUENCE
 from jplcont.eval.metrics import ndcg
 from jplcont.eval.reranker import RERANKED, Reranker, standardised
 from jplcont.experiment.fitting import Fitting
+from jplcont.manifest import Summary
 from jplcont.train.ranker_task import ranker_task
 from jplcont.train.task import State
-from jplcont.workdir import Summary
 
 _FIRST_CHUNK, _CHUNK = 512, 2048  # playlists between looks at the clock
 _JUDGED_EVERY, _MOST_JUDGED = 5, 3000  # these playlists only judge the ranker

@@ -7,7 +7,7 @@ import numpy as np
 from jplcont.eval.metrics import per_query
 from jplcont.eval.statistics import Values, compared
 from jplcont.experiment.exams import MAIN, Continuation, Exam, NextTrack, Outcome
-from jplcont.workdir import Summary
+from jplcont.manifest import Summary
 
 ALL_GROUPS = "all groups"
 _PLAYS = {"no plays": 0, "1-4 plays": 1, "5-19 plays": 5, "20-99 plays": 20, "100 or more": 100}
@@ -40,7 +40,8 @@ def scores_of(
             }
             for name, values in continued[0].items()
         }
-        groups[ALL_GROUPS] = _summary(pooled, rivals, "ndcg")
+        cut_from = [exam.playlists for exam in exams.values() if isinstance(exam, Continuation)]
+        groups[ALL_GROUPS] = _summary(pooled, rivals, "ndcg", np.concatenate(cut_from))
         for name, metrics in groups[ALL_GROUPS]["systems"].items():
             scores["systems"][name] |= metrics
     return scores | {key: part for key, part in (("views", views), ("challenge", groups)) if part}
@@ -50,7 +51,12 @@ def _mean(seeds: Sequence[Values]) -> Values:
     return {metric: np.mean([one[metric] for one in seeds], 0) for metric in seeds[0]}
 
 
-def _summary(values: Mapping[str, Values], rivals: Sequence[str], headline: str) -> Summary:
+def _summary(
+    values: Mapping[str, Values],
+    rivals: Sequence[str],
+    headline: str,
+    playlists: np.ndarray | None = None,
+) -> Summary:
     means = {name: {m: float(one.mean()) for m, one in of.items()} for name, of in values.items()}
     baseline = max(rivals, key=lambda name: means[name][headline])
     queries = len(values[baseline][headline])
@@ -58,7 +64,7 @@ def _summary(values: Mapping[str, Values], rivals: Sequence[str], headline: str)
         "queries": queries,
         "systems": means,
         "baseline": baseline,
-        "statistics": compared(values, baseline),
+        "statistics": compared(values, baseline, playlists),
     }
 
 

@@ -1,20 +1,23 @@
 """Which settings a command takes from its flags, and which from earlier commands."""
 
-import json
+import os
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from jplcont.config import PLAIN, Config, flattened
-from jplcont.data.stored import reporting_damage
-from jplcont.errors import InputError
+from jplcont.config import Config, flattened
+from jplcont.data.audio_files import is_audio_name
+from jplcont.data.checksum import digest
+from jplcont.errors import InputError, check_not_url
 from jplcont.presets import PRESETS, configured
-from jplcont.workdir import Workdir, digest
 
 _FILES = ("playlists", "tracks", "features", "table.vectors")
+PATHS = (*_FILES, "audio")
 _INPUTS = ("playlists", "tracks", "audio", "features", "columns.")
-_FOR_ONE_COMMAND = (
+_FOR_ONE_MACHINE = ("spectrograms.", "cluster.")
+FOR_ONE_COMMAND = (
     "train.steps",
     "train.max_minutes",
     "train.profile",
@@ -22,11 +25,10 @@ _FOR_ONE_COMMAND = (
     "eval.protocols",
     "eval.seeds",
     "report.",
-    "spectrograms.",
-    "cluster.",
+    *_FOR_ONE_MACHINE,
 )
+_READING = ("run", "table", "prepare", "word2vec", "cnn", "train")  # these look at the files again
 _DEFAULTS = 2  # counts the times that the default model has changed
-_RESIZED = ("model.", "train.", "cnn.batch_size")
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Settings:
     overrides: dict[str, Any]
     fingerprints: dict[str, str]  # of the input files, when they were last looked at
     look_at_audio: bool  # or else trust spectrograms that are already stored
+    choices: dict[str, Any]  # what `Choices` has stored
 
     @classmethod
     def of(
@@ -59,20 +62,21 @@ class Settings:
         if "audio" in overrides and "features" in overrides:
             raise InputError("give either --audio or --features, not both")
 
-        rereads = command in ("run", "table", "prepare")
+        rereads = command in _READING
         fingerprints = {}
-        for name in overrides.keys() & {*_FILES, "audio"}:
+        for name in overrides.keys() & PATHS:
             path = _absolute(overrides[name])
             if name in given and not path.exists():
+                check_not_url(overrides[name])
                 raise InputError(f"--{name}={overrides[name]}: no such file or folder")
             overrides[name] = str(path)
             if name in _FILES:
-                current = name in given or (rereads and path.exists())
+                current = name in given or (rereads and is_there(path))
                 fingerprints[name] = _fingerprint(path) if current else saved["fingerprints"][name]
-        audio_is_there = "audio" in overrides and Path(overrides["audio"]).exists()
+        audio_is_there = "audio" in overrides and _holds_audio(Path(overrides["audio"]))
         look = "audio" in given or (audio_is_there and (rereads or command == "spectrograms"))
         preset = preset or ("default" if afresh else saved.get("preset", "default"))
-        return cls(preset, overrides, fingerprints, look)
+        return cls(preset, overrides, fingerprints, look, deepcopy(saved.get("choices", {})))
 
     @property
     def config(self) -> Config:
@@ -80,39 +84,31 @@ class Settings:
 
     def lasting(self) -> dict[str, Any]:
         """What later commands may continue from."""
-        kept = {n: v for n, v in self.overrides.items() if not n.startswith(_FOR_ONE_COMMAND)}
+        kept = {n: v for n, v in self.overrides.items() if not n.startswith(FOR_ONE_COMMAND)}
         return {
             "preset": self.preset,
             "overrides": kept,
             "fingerprints": self.fingerprints,
             "defaults": _DEFAULTS,
+            "choices": self.choices,
         }
 
-
-def saved_settings(workdir: Workdir) -> dict[str, Any]:
-    """Fits begun under the first defaults have those written out, so that they can be continued."""
-    saved, last = workdir.settings, workdir.path / "config.json"
-    if "defaults" in saved or not ((workdir.path / "fits").is_dir() and last.is_file()):
-        return saved
-    with reporting_damage(last):
-        sizes = json.loads(last.read_bytes())
-    kept = {
-        name: value
-        for name, value in sizes.items()
-        if name.startswith(_RESIZED) and value is not None and not name.startswith(_FOR_ONE_COMMAND)
-        if name
-        not in ("model.heads", "model.hidden", "train.validate_every")  # these follow others
-    }
-    return saved | {"overrides": PLAIN | kept | saved["overrides"]}
+    def flags(self) -> list[str]:
+        """Those that give these settings, whatever a workdir remembers by then."""
+        flags = [f"--preset={self.preset}"]
+        for name, value in self.overrides.items():
+            if not name.startswith(_FOR_ONE_MACHINE):
+                flags.append(f"--{name}={value}")
+        return flags
 
 
 def check_trained_with(trained: Config, preset: str | None, given: Mapping[str, Any]) -> None:
     """Refuse to present a stored model under the flags of another."""
     actual = flattened(trained)
     for name, value in {**PRESETS[preset or "default"], **given}.items():
-        if name in (*_FILES, "audio"):
+        if name in PATHS:
             value = str(_absolute(value))
-        if actual[name] != value and not name.startswith(_FOR_ONE_COMMAND):
+        if actual[name] != value and not name.startswith(FOR_ONE_COMMAND):
             raise InputError(
                 f"the model was trained with --{name}={actual[name]}, not {value}; "
                 "`run` or `train` makes a new one"
@@ -121,6 +117,15 @@ def check_trained_with(trained: Config, preset: str | None, given: Mapping[str, 
 
 def _absolute(path: str) -> Path:
     return Path(path).expanduser().absolute()
+
+
+def is_there(path: str | Path) -> bool:
+    """An empty folder is what deleting its files, or unmounting their disk, leaves behind."""
+    return Path(path).is_file() or any(one.is_file() for one in Path(path).rglob("*"))
+
+
+def _holds_audio(folder: Path) -> bool:
+    return any(any(map(is_audio_name, names)) for *_, names in os.walk(folder, followlinks=True))
 
 
 def _fingerprint(path: Path) -> str:

@@ -1,5 +1,6 @@
 """What each stage depends on, so that it reruns when any of that changes and at no other time."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from jplcont.bundle import ENCODER, Bundle
-from jplcont.config import Config, flattened, overridden
+from jplcont.config import Config, filled, flattened, overridden
 from jplcont.data.checksum import checksum
+from jplcont.data.copies import copies_summary, copies_under, without
 from jplcont.data.groups import group_numbers, shared_groups
 from jplcont.data.protocols import split_challenge, split_cold
 from jplcont.data.ragged import Ragged
@@ -17,26 +19,34 @@ from jplcont.data.splits import Side, Split, rows_of, split_playlists
 from jplcont.errors import InputError
 from jplcont.experiment.budget import Budget
 from jplcont.experiment.content_vectors import Clips, learn_content
-from jplcont.experiment.evaluation import SCORED
-from jplcont.experiment.fits import Fits, Plan
+from jplcont.experiment.fits import Fits
 from jplcont.experiment.fitting import Fitting
 from jplcont.experiment.inputs import Inputs
 from jplcont.experiment.memory import check_memory
+from jplcont.experiment.plan import Plan
 from jplcont.experiment.recommender import Material, learn_scored, learn_served
 from jplcont.experiment.track_vectors import copy_vectors, learn_vectors, load_vectors
 from jplcont.experiment.unplayed import Predicted, with_test_rows
+from jplcont.manifest import MODEL, SCORED, SERVED, Origin, Summary
 from jplcont.models.cnn import FrontEnd
 from jplcont.presets import sized
 from jplcont.runtime import cache_compilations, hardware, memory_limit, warn_of_unused_gpu
-from jplcont.workdir import MODEL, Stage, Summary, Workdir
+from jplcont.workdir import Stage, Workdir
 
 _ENCODER_LAYOUT = 2  # a stage with older files is written again from its checkpoint
 
 
-def sized_for(inputs: Inputs, config: Config) -> Config:
+def sized_for(inputs: Inputs, asked: Config, kinds: Iterable[str]) -> Config:
+    """With the sizes of the fits that it continues, and otherwise with those of this hardware.
+
+    They are remembered for these `kinds` of fit.
+    """
+    config, entries = asked, inputs.summary["entries"]
     if inputs.vectors:
         config = overridden(config, {"model.width": inputs.vectors[1].shape[1]})
-    return sized(config, inputs.summary["entries"], hardware())
+    config = sized(filled(config, inputs.choices.sizes(asked)), entries, hardware())
+    inputs.choices.remember_sizes(kinds, asked, config)
+    return config
 
 
 def begin(workdir: Workdir, inputs: Inputs, command: str, config: Config, **fits: int) -> Fits:
@@ -57,24 +67,24 @@ def begin(workdir: Workdir, inputs: Inputs, command: str, config: Config, **fits
     inputs.store()
     workdir.write_json("config.json", flattened(config))
     cache_compilations()
-    return Fits(workdir, command, Budget(config.train.max_minutes, **fits))
+    return Fits(workdir, command, inputs.settings, Budget(config.train.max_minutes, **fits))
 
 
 def experiment_for(workdir: Workdir, inputs: Inputs, command: str) -> "Experiment":
-    config = sized_for(inputs, inputs.config)
     train, cnn = (
         command in ("run", "train"),
         inputs.has_content and command not in ("word2vec", "report"),
     )
-    word2vec = (
-        cnn or command in ("word2vec", "export") or (train and config.table.init != "scratch")
-    )
-    counts = {
-        "word2vec": word2vec,
-        "cnn": cnn,
-        "train": train,
-        "served": train and config.train.served,
-    }
+    asked = inputs.config
+    pretrained = sized_for(inputs, asked, ()).table.init != "scratch"
+    word2vec = cnn or command in ("word2vec", "export") or (train and pretrained)
+    counts = {"word2vec": word2vec, "cnn": cnn, "train": train}
+    config = sized_for(inputs, asked, [kind for kind, needed in counts.items() if needed])
+    if command == "run":
+        inputs.choices.forget_older_split()
+    elif asked.split.keep_copies is None and inputs.choices.has_older_split(config):
+        config = overridden(config, {"split.keep_copies": True})
+    counts[SERVED] = train and config.train.served
     return Experiment(workdir, inputs, config, begin(workdir, inputs, command, config, **counts))
 
 
@@ -99,6 +109,19 @@ class Experiment:
         return Clips(content, tracks, self.inputs.sides(tracks), artists.astype(np.int32) - 1)
 
     @cached_property
+    def _copies(self) -> np.ndarray:
+        return copies_under(self.config, self.inputs.playlists.tracks)
+
+    @property
+    def copies(self) -> Summary:
+        return copies_summary(self.config, self._copies)
+
+    @property
+    def _scored_playlists(self) -> Ragged:
+        playlists = self.inputs.playlists.tracks
+        return playlists if self.config.split.keep_copies else without(playlists, self._copies)
+
+    @cached_property
     def split_stage(self) -> Stage:
         playlists, read = self.inputs.playlists, self.inputs.summary["digest"]
         protocol, seed, pool = self.config.split.protocol, self.inputs.config.seed, None
@@ -108,7 +131,7 @@ class Experiment:
             pool = playlists.catalog.sorted_by_id(pool)
 
         def fill(folder: Path) -> Summary:
-            lists = playlists.tracks, len(playlists.catalog)
+            lists = self._scored_playlists, len(playlists.catalog)
             parts: tuple[Any, ...]
             if protocol == "challenge":
                 parts = split_challenge(*lists, seed)
@@ -118,10 +141,16 @@ class Experiment:
                 parts = (split_playlists(*lists, pool),)
             for part in parts:
                 part.save(folder)
+            (folder / "playlists.digest").write_text(read)  # so its identity follows theirs
             return {"playlists": read}
 
         recipe = [read, seed if protocol == "challenge" else pool is not None and checksum(pool)]
-        return self.workdir.stage(f"{protocol}.split", recipe, fill)
+        if self.copies["left_out"]:
+            recipe.append("without older copies")
+        slot = f"{protocol}.split"
+        if stored := self.workdir.find(slot, [recipe]):
+            return self.workdir.use(stored)
+        return self.workdir.build(slot, recipe, fill, origin=Origin(sources=[]))
 
     @cached_property
     def split(self) -> Split:
@@ -150,7 +179,7 @@ class Experiment:
                 return copy_vectors(fitting, *given, split.vocabulary)
             playlists = split.train
             if self.config.split.protocol == "paper":
-                whole, rows = self.inputs.playlists.tracks, self._rows.copy()
+                whole, rows = self._scored_playlists, self._rows.copy()
                 rows[rows < 0] = np.arange(len(split.vocabulary), len(rows))
                 playlists = Ragged(rows[whole.values], whole.offsets)
             return learn_vectors(fitting, playlists, len(split.vocabulary))
@@ -217,7 +246,7 @@ class Experiment:
                 "word2vec": word2vec and word2vec.identity,
                 "encoder": encoder and encoder.identity,
             }
-            return summary | used | {"split_slot": f"{config.split.protocol}.split", "split": split}
+            return summary | used | {"split": split}
 
         plan = Plan(
             "train", self.label + name, slot, config, sources, labels, "" if cell else MODEL
@@ -237,6 +266,6 @@ class Experiment:
         if config.train.served:
             name = f"{config.model.kind} on all positions"
             self.fits.stage(
-                Plan("served", name, MODEL, config, [scored.identity], None, "served"), learn
+                Plan(SERVED, name, MODEL, config, [scored.identity], None, SERVED), learn
             )
         return scored

@@ -10,7 +10,7 @@ import os
 import re
 import shutil
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 import jax
@@ -20,24 +20,14 @@ import orbax.checkpoint as ocp
 from jplcont import cluster
 from jplcont.data.stored import flush_to_disk
 from jplcont.errors import InputError, first_line, is_out_of_memory
+from jplcont.train.progress import PROGRESS, Progress, read_progress, saved_steps
 from jplcont.train.task import State
 
 _log = logging.getLogger(__name__)
 
 VERSION = 1
-_STATE, _PROGRESS, _CHECKSUMS = "state", "progress/metadata", "checksums.json"
+_STATE, _CHECKSUMS = "state", "checksums.json"
 _UNFINISHED = re.compile(r"\d+\.(partial|deleted|orbax-checkpoint-tmp.*)")
-
-
-@dataclass
-class Progress:
-    step: int = 0
-    seconds: float = 0.0  # all of it: compilation, validation and checkpoints too
-    seconds_per_step: float = 0.0  # without those
-    best_step: int = 0
-    best_score: float | None = None
-    stale_validations: int = 0
-    cooling: tuple[int, int] = (0, 0)  # its first and last step, should patience be at its end
 
 
 class Checkpoints:
@@ -81,23 +71,22 @@ class Checkpoints:
             ) from error
         cluster.barrier()
         needed = {progress.step, progress.best_step}
-        self._delete(set(self._steps()) - needed - self._previous)
+        self._delete(set(saved_steps(self._folder)) - needed - self._previous)
         self._previous = needed
         self._checked.discard(progress.step)
 
-    def newest(self, last_step: int) -> Progress | None:
-        """The newest sound progress. If it is past `last_step`, training starts again."""
-        steps = self._steps()
+    def newest(self) -> Progress | None:
+        """The newest sound progress."""
+        steps = saved_steps(self._folder)
         cluster.barrier()  # everyone has seen the same steps before any is deleted
         while steps and not self._is_sound(steps[-1]):
             damaged = steps.pop()
             instead = f"going back to step {steps[-1]}" if steps else "starting again"
             _log.warning("The checkpoint %s is damaged; %s.", self._path(damaged), instead)
             self._delete({damaged})
-        if not steps or steps[-1] > last_step:
-            self._delete(set(steps))
+        if not steps:
             return None
-        progress = self._progress(steps[-1])
+        progress = read_progress(self._folder, steps[-1])
         if progress.best_step and not self._is_sound(progress.best_step):
             _log.warning(
                 "The best checkpoint %s is damaged; step %d takes its place.",
@@ -124,12 +113,6 @@ class Checkpoints:
     def _path(self, step: int) -> Path:
         return self._folder / str(step)
 
-    def _steps(self) -> list[int]:
-        return sorted(int(path.name) for path in self._folder.iterdir() if path.name.isdecimal())
-
-    def _progress(self, step: int) -> Progress:
-        return Progress(**json.loads((self._path(step) / _PROGRESS).read_bytes()))
-
     def _state(self, step: int) -> State:
         # Not strict, because the table's padding follows the number of devices.
         arguments = ocp.checkpoint_utils.construct_restore_args(self._abstract_state, strict=False)
@@ -145,7 +128,9 @@ class Checkpoints:
         folder = self._path(step)
         try:
             if not (folder / _CHECKSUMS).exists():  # then loading it is the only test
-                return self._progress(step).step == step and bool(_is_finite(self._state(step)))
+                return read_progress(self._folder, step).step == step and bool(
+                    _is_finite(self._state(step))
+                )
             seal = json.loads((folder / _CHECKSUMS).read_bytes())
             if seal["version"] > VERSION:
                 raise InputError(f"{folder} was written by a newer jplcont; upgrade to open it")
@@ -177,8 +162,8 @@ def _is_finite(state: State) -> jax.Array:
 
 def _seal(folder: Path, progress: Progress) -> None:
     """Orbax notices a file that is missing or cut short, but not one whose bytes have changed."""
-    (folder / _PROGRESS).parent.mkdir()
-    (folder / _PROGRESS).write_text(json.dumps(asdict(progress)))
+    (folder / PROGRESS).parent.mkdir()
+    (folder / PROGRESS).write_text(json.dumps(asdict(progress)))
     files = (path for path in folder.rglob("*") if path.is_file())
     checksums = {str(path.relative_to(folder)): _crc32(path) for path in files}
     (folder / _CHECKSUMS).write_text(json.dumps({"version": VERSION, "crc32": checksums}))

@@ -52,11 +52,12 @@ def predictions(
 
     def batch(number: int) -> Any:
         chosen = np.resize(tracks[number * size : (number + 1) * size], size)
-        return placed(content.read(chosen[own_rows(size)], frames), split_over(mesh))
+        return placed(content.read(chosen[own_rows(size, mesh)], frames), split_over(mesh))
 
     with prefetched(batch, range(-(-len(tracks) // size))) as batches:
         for number, inputs in enumerate(batches):
-            yield np.asarray(_encoded(params, inputs, model, mesh))[: len(tracks) - number * size]
+            real = min(size, len(tracks) - number * size)
+            yield np.asarray(_encoded(params, inputs, model, mesh))[:real]
 
 
 def content_task(
@@ -107,7 +108,7 @@ def content_task(
         unit="tracks",
         mesh=mesh,
         batches=ContentBatches(
-            content, train_tracks, targets, frames, config, own_rows(size), contexts
+            content, train_tracks, targets, frames, config, own_rows(size, mesh), contexts
         ),
         start=start,
         step=step,

@@ -17,8 +17,9 @@ import numpy as np
 from jplcont import cluster
 from jplcont.data.batches import prefetched
 from jplcont.errors import InputError
-from jplcont.train.checkpoint import Checkpoints, Progress
+from jplcont.train.checkpoint import Checkpoints
 from jplcont.train.monitor import Monitor
+from jplcont.train.progress import CHECKPOINTS, Progress
 from jplcont.train.task import State, Task
 
 _log = logging.getLogger(__name__)
@@ -60,17 +61,22 @@ class _Due(IntEnum):
     INTERRUPT = 3
 
 
-def fit(task: Task, schedule: Schedule, folder: Path) -> tuple[State, Progress]:
-    """Train, resuming from `folder` if it holds a checkpoint, and give the best state."""
-    with closing(Checkpoints(folder / "checkpoints", task.abstract_state)) as checkpoints:
-        progress = checkpoints.newest(schedule.steps) or Progress()
-        out_of_time = progress.step and progress.seconds >= (schedule.seconds or math.inf)
+def fit(task: Task, schedule: Schedule, folder: Path) -> tuple[State, Progress, int]:
+    """Train, resuming from `folder` if it holds a checkpoint.
+
+    Gives the best state, how far the fit has come, and the steps that were taken now.
+    """
+    with closing(Checkpoints(folder / CHECKPOINTS, task.abstract_state)) as checkpoints:
+        progress = checkpoints.newest() or Progress()
+        first_step = progress.step
+        out_of_time = first_step and progress.seconds >= (schedule.seconds or math.inf)
         if not (out_of_time or finished(progress, schedule)):
             state = _train(task, schedule, progress, checkpoints, folder)
             if progress.best_step == progress.step:
-                return state, progress
+                return state, progress, progress.step - first_step
             del state  # there may be no room for two tables
-        return checkpoints.restore(progress.best_step), progress
+        progress.best_step = progress.best_step or progress.step  # it was never validated
+        return checkpoints.restore(progress.best_step), progress, progress.step - first_step
 
 
 def finished(progress: Progress, schedule: Schedule) -> bool:

@@ -19,13 +19,13 @@ _LEARNING_RATE = 5e-3
 
 
 class _ListBatches:
-    def __init__(self, features: np.ndarray, sizes: np.ndarray, size: int, seed: int) -> None:
+    def __init__(self, features: np.ndarray, sizes: np.ndarray, seed: int, mesh: Mesh) -> None:
         self._features, self._sizes, self._order = features, sizes, Shuffle(len(sizes), seed)
-        self.targets_per_step, self.steps_per_epoch = size, len(sizes) / size
+        self.size = self.targets_per_step = _LISTS_PER_STEP
+        self.steps_per_epoch, self._own = len(sizes) / self.size, own_rows(self.size, mesh)
 
     def __call__(self, step: int) -> Batch:
-        size = self.targets_per_step
-        lists = self._order.at(step * size + np.arange(size)[own_rows(size)])
+        lists = self._order.at(step * self.size + self._own)
         real = np.arange(self._features.shape[1]) < self._sizes[lists, None]
         return Batch({"features": self._features[lists], "real": real}, {})
 
@@ -53,6 +53,5 @@ def ranker_task(
         params, kept = descended(optimizer, state["params"], state["optimizer"], gradient, pace)
         return {"params": params, "optimizer": kept}, loss
 
-    size = -(-_LISTS_PER_STEP // mesh.size) * mesh.size
-    batches = _ListBatches(features, sizes, size, seed)
+    batches = _ListBatches(features, sizes, seed, mesh)
     return Task("ranker", "lists", mesh, batches, start, step, validate=validate, metric="ndcg")

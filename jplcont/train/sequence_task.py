@@ -38,8 +38,9 @@ _SCRATCH_DEVIATION = 0.02
 class _PartBatches(SequenceBatches):
     """Batches that also say what each track's vector is made of."""
 
-    def __init__(self, split: Split, config: Config, parts: TrackParts) -> None:
-        super().__init__(split.train, split.counts(), config, own_rows(config.train.batch_size))
+    def __init__(self, split: Split, config: Config, parts: TrackParts, mesh: Mesh) -> None:
+        own = own_rows(config.train.batch_size, mesh)
+        super().__init__(split.train, split.counts(), config, own)
         self.inputs = input_rows(split.counts()) * config.table.inputs
         self._lookups = partial(parts.lookups, dropout=config.table.content_dropout)
 
@@ -70,7 +71,7 @@ def sequence_task(
 ) -> Task:
     first, parts, counts = first or Start(), parts or TrackParts(), split.counts()
     rows, width = len(counts), config.model.width
-    optimizer, batches = adam(config.train.learning_rate), _PartBatches(split, config, parts)
+    optimizer, batches = adam(config.train.learning_rate), _PartBatches(split, config, parts, mesh)
 
     def start() -> State:
         slot, model = jnp.zeros((1, 1), jnp.int32), Transformer(config.model)

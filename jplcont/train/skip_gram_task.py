@@ -89,7 +89,7 @@ def skip_gram_task(config: Config, playlists: Ragged, rows: int, mesh: Mesh) -> 
         name="word2vec",
         unit="tokens",
         mesh=mesh,
-        batches=SkipGramBatches(playlists, counts, config, own_rows(settings.batch_size)),
+        batches=SkipGramBatches(playlists, counts, config, own_rows(settings.batch_size, mesh)),
         start=start,
         step=step,
         tables={"table": lambda: build_table(rows, width, first_rows, mesh)},

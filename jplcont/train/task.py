@@ -18,6 +18,7 @@ _WARM_UP_STEPS = 50
 
 
 class Batches(Protocol):
+    size: int  # rows, without the padding that lets the devices divide them
     targets_per_step: int
     steps_per_epoch: float
 
@@ -78,8 +79,12 @@ class Task:
 
     @cached_property
     def compiled_step(self) -> Any:
+        def step(state: State, batch: Batch) -> tuple[State, Array]:
+            rows = jax.tree.map(lambda padded: padded[: self.batches.size], batch.rows)
+            return self.step(state, Batch(rows, batch.shared))
+
         outputs = (self._shardings, whole_on(self.mesh))
-        return jax.jit(self.step, donate_argnums=0, out_shardings=outputs)
+        return jax.jit(step, donate_argnums=0, out_shardings=outputs)
 
     def placed_batch(self, step: int) -> Batch:
         rows, shared = self.batches(step)

@@ -189,6 +189,7 @@ def test_a_workdir_without_a_library_needs_no_files_either(collection):
 
 def test_the_spectrogram_index_is_parsed_once(collection, monkeypatch):
     stored(collection, "spectrograms")
+    shutil.rmtree(collection / "music")
     reads, read = [], store._read_index
     monkeypatch.setattr(store, "_read_index", lambda folder: reads.append(1) or read(folder))
     stored(collection, "cnn")

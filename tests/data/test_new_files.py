@@ -36,6 +36,19 @@ def test_where_ids_are_not_paths_a_stem_is_the_id(known, tmp_path):
         named_files(files, numbered, NOTHING)
 
 
+@pytest.mark.parametrize("first_id", ["7", "../A/01.mp3"])
+@pytest.mark.parametrize("given", ["C/02.mp3", "C"])
+def test_a_namesake_never_replaces_an_added_file(known, tmp_path, first_id, given):
+    model = Catalog(known.frame.with_columns(track_id=pl.Series([first_id, "02"])))
+    added, namesake = tmp_path / "B/02.mp3", tmp_path / "C/02.mp3"
+    assert named_files([added], model, NOTHING, ["02"]) == {"02": added}
+    namesake.write_text("cc")  # of the same size
+    for _ in "beside it", "once it is gone":
+        files = named_files([tmp_path / given], model, NOTHING, ["02"])
+        assert "02" not in files and namesake in files.values()
+        added.unlink(missing_ok=True)
+
+
 def test_an_added_file_gives_way_to_its_copy_in_the_library(known):
     added = pl.DataFrame(
         {

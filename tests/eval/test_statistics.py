@@ -33,3 +33,10 @@ def test_intervals_are_as_wide_as_theory_says_and_pairing_narrows_them(count):
     assert np.ptp(gain["interval"]) == pytest.approx(0.02 * half, rel=0.15)
     assert gain["difference"] == pytest.approx(0.01 + noise.mean()) and gain["p"] < 0.002
     assert found["same"]["against_baseline"]["m"] == {"difference": 0, "interval": [0, 0], "p": 1}
+
+
+def test_ten_queries_of_one_playlist_say_no_more_than_one():
+    values = np.random.default_rng(0).random(200)
+    alone = compared({"a": {"m": values}}, "a")
+    pooled = compared({"a": {"m": np.tile(values, 10)}}, "a", np.tile(7 * np.arange(200), 10))
+    assert pooled["a"]["intervals"]["m"] == pytest.approx(alone["a"]["intervals"]["m"])

@@ -14,8 +14,9 @@ import pytest
 
 from jplcont import InputError
 from jplcont.train import checkpoint
-from jplcont.train.checkpoint import Checkpoints, Progress
+from jplcont.train.checkpoint import Checkpoints
 from jplcont.train.monitor import Monitor
+from jplcont.train.progress import Progress
 
 
 def state_at(step):
@@ -33,7 +34,7 @@ def names(folder):
 
 def resumed(folder):
     with opened(folder) as checkpoints:
-        progress = checkpoints.newest(9)
+        progress = checkpoints.newest()
         for step in progress.step, progress.best_step:
             np.testing.assert_array_equal(checkpoints.restore(step)["table"], step)
     return progress.step, progress.best_step
@@ -95,7 +96,7 @@ def test_a_damaged_older_best_gives_way_to_the_newest(folder):
     with opened(folder) as checkpoints:
         with pytest.raises(InputError, match="3 is damaged"):
             checkpoints.restore(3)
-        assert checkpoints.newest(9) is None
+        assert checkpoints.newest() is None
 
 
 def test_checkpoints_without_checksums_are_resumed_and_checked(tmp_path):
@@ -138,7 +139,7 @@ def files_of_at_most(size):
 
 def test_a_save_without_room_or_with_nan_loses_nothing(folder, caplog):
     with opened(folder) as checkpoints:
-        checkpoints.newest(9)
+        checkpoints.newest()
         for value in np.nan, np.inf:
             state = state_at(5) | {"table": state_at(5)["table"].at[200, 3].set(value)}
             with pytest.raises(InputError, match="not finite at step 5"):

@@ -38,7 +38,9 @@ def test_four_devices_train_as_one_does():
 @pytest.mark.parametrize("trainer", ["jax", "gensim"])
 def test_tracks_played_together_get_similar_vectors(tmp_path, trainer):
     config = small_config(word2vec__trainer=trainer, word2vec__epochs=20)
-    summary = learn_vectors(Fitting(config, mesh_of(1), tmp_path, tmp_path, None), GENRES, 41)
+    summary = learn_vectors(
+        Fitting(config, mesh_of(1), tmp_path, lambda _: tmp_path, tmp_path, None), GENRES, 41
+    )
     *vectors, unplayed = np.load(tmp_path / VECTORS)
     cosines = np.array(vectors) @ np.array(vectors).T
     same = np.arange(40)[:, None] // 10 == np.arange(40) // 10
@@ -48,7 +50,9 @@ def test_tracks_played_together_get_similar_vectors(tmp_path, trainer):
 
 
 def test_given_vectors_go_to_the_rows_of_their_tracks(tmp_path):
-    fitting = Fitting(small_config(model__width=4), mesh_of(1), tmp_path, tmp_path, None)
+    fitting = Fitting(
+        small_config(model__width=4), mesh_of(1), tmp_path, lambda _: tmp_path, tmp_path, None
+    )
     places, vocabulary = np.array([7, -1, 2, 9]), np.array([2, 5, 7])
     copy_vectors(fitting, places, 30 * np.eye(4, dtype="f4"), vocabulary)
     half = 0.5**0.5  # of the two that are used, the mean is taken out

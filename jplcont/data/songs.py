@@ -1,0 +1,75 @@
+"""Which tracks are one song, and which artist leads each. docs/data.md has the rules."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from jplcont.data.catalog import Catalog
+from jplcont.data.lookup import name_key
+
+# These match names as `name_key` spells them, in brackets or not.
+_UNKNOWN = r"unknown|none|null|n/a|[-?._ ]*"
+_NO_ARTIST = (
+    rf"{_UNKNOWN}|(unknown |no )?artist|various( artists)?|v\.?a\.?|artiste inconnu"
+    r"|unbekannter (interpret|künstler)|artista (desconocido|desconhecido|sconosciuto)"
+)
+_NO_TITLE = (
+    rf"{_UNKNOWN}|0\d+|no title|(unknown|untitled|hidden|bonus) (track|title|song)"
+    r"|(\d+[-. ]*)?(untitled|intro|outro|interlude|skit|(audio ?)?track|title)([-_#. ]*\d+)?"
+    r"|(\d+[-. ]*)?(piste|pista|titel|traccia|faixa|spur)[-_#. ]*\d+"
+)
+_GUESTS = r"\s*(;|[\s(\[,]+(feat\.|ft\.|feat |ft |featuring )).*"
+_DIVIDING_COMMA = re.compile(r"\s*,(?!\s*jr\b)")
+
+
+def _known(column: str, placeholders: str) -> pl.Expr:
+    key = name_key(pl.col(column))
+    return pl.when(~key.str.contains(rf"^[<(\[]?({placeholders})[>)\]]?$")).then(key)
+
+
+def _numbered(keys: pl.Series) -> np.ndarray:
+    """The place of the first equal key, or -1 for a null."""
+    first = pl.when(pl.col("key").is_not_null()).then(pl.col("index").min().over("key"))
+    places = keys.to_frame("key").with_row_index().select(first.cast(pl.Int32).fill_null(-1))
+    return places.to_series().to_numpy()
+
+
+def song_numbers(catalog: Catalog) -> np.ndarray:
+    """For each track a number that it shares with the other ids of its song, or -1 if it has none.
+
+    >>> titles = ["Intro", "Été", "été ", "Intro"]
+    >>> frame = pl.DataFrame({"track_id": list("abcd"), "artist": "Zoé", "title": titles})
+    >>> song_numbers(Catalog.from_frame(frame)).tolist()
+    [-1, 1, 1, -1]
+    """
+    song = pl.concat_str(_known("artist", _NO_ARTIST), _known("title", _NO_TITLE), separator="-")
+    numbers = _numbered(catalog.frame.lazy().select(song).collect().to_series())
+    return np.where(np.bincount(numbers + 1)[numbers + 1] > 1, numbers, -1)
+
+
+def lead_artists(catalog: Catalog) -> np.ndarray:
+    """A number for each track's first artist, or -1 where that is unknown.
+
+    >>> artists = ["Venn", "Venn, Dovrin", "Venn, Jr.", "Pell, Quire", "Pell, Oslet", None]
+    >>> frame = pl.DataFrame({"track_id": list("abcdef"), "artist": artists})
+    >>> lead_artists(Catalog.from_frame(frame)).tolist()
+    [0, 0, 2, 3, 4, -1]
+    """
+    credits = catalog.frame.select(pl.col("artist").unique().drop_nulls())
+    credits = credits.with_columns(lead=_known("artist", _NO_ARTIST).str.replace(_GUESTS, ""))
+    known = set(credits["lead"].drop_nulls())
+    leads = [lead and _before_guests(lead, known) for lead in credits["lead"]]
+    return _numbered(
+        catalog.frame["artist"].replace_strict(
+            credits["artist"], pl.Series(leads, dtype=pl.String), return_dtype=pl.String
+        )
+    )
+
+
+def _before_guests(credit: str, artists: set[str]) -> str:
+    """Many names hold a comma, so one divides only after a name that stands alone elsewhere."""
+    for comma in _DIVIDING_COMMA.finditer(credit):
+        if credit[: comma.start()] in artists:
+            return credit[: comma.start()]
+    return credit
