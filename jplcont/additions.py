@@ -8,7 +8,7 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,7 @@ import polars as pl
 from jplcont.bundle import Bundle
 from jplcont.data.audio_files import is_audio_name
 from jplcont.data.catalog import Catalog
+from jplcont.data.checksum import checksum
 from jplcont.data.content import arranged
 from jplcont.data.stored import replacing, reporting_damage
 from jplcont.errors import InputError
@@ -67,10 +68,26 @@ def stored_additions(
                 _log.warning("The tracks in %s are left out: %s", path, error)
 
 
+def stored_sounds(folder: Path, names: Container[str] | None = None) -> dict[str, str]:
+    """A checksum of each added track's content, from all the folder's files or from these."""
+    sounds = {}
+    for path in sorted(folder.glob("*.npz")):
+        if names is None or path.name in names:
+            with reporting_damage(path), np.load(path) as stored:
+                tracks = zip(_details(stored).ids, stored["inputs"], stored["frames"], strict=True)
+                for track_id, inputs, frames in tracks:
+                    sounds[track_id] = checksum(inputs[:frames] if inputs.ndim > 1 else inputs)
+    return sounds
+
+
+def _details(stored: Mapping[str, np.ndarray]) -> Catalog:
+    return Catalog.from_frame(pl.DataFrame(json.loads(stored["details"].tobytes())))
+
+
 def _addition(stored: Mapping[str, np.ndarray], encoder: "Encoder", trained: Catalog) -> Addition:
     from jplcont.encoder import Heard
 
-    catalog = Catalog.from_frame(pl.DataFrame(json.loads(stored["details"].tobytes())))
+    catalog = _details(stored)
     if encoder.identity == stored["encoder"]:
         # Up to release 0.3, features of any size were taken as they came.
         takes_features = len(encoder.input_shape) == 1

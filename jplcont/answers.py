@@ -50,6 +50,10 @@ class Recommendations(list[Recommendation]):
     unknown: Sequence[str] = ()  # seed tracks that the model has no vector for
     popular = False  # neither seed nor title was known: the most played, scored by their share
 
+    def __getitem__(self, place: Any) -> Any:
+        found = super().__getitem__(place)
+        return Recommendations(found) if isinstance(place, slice) else found
+
     def to_dicts(self) -> list[dict[str, Any]]:
         return [track.to_dict() for track in self]
 

@@ -1,6 +1,7 @@
 """A trained recommender as one self-contained folder, with no optimizer state."""
 
 import json
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -37,6 +38,10 @@ FILES = (
     *("counts.npy", "playlists.values.npy", "playlists.offsets.npy", CHECKSUMS),
 )
 EXPORTED = "model"  # its folder in an export
+RECORD = "exported.json"  # in that folder: the checksums of the vector files beside it
+VECTOR_FILES = [
+    f"{stem}.{suffix}" for stem in ("final", "word2vec", "content") for suffix in ("npz", "txt")
+]
 
 
 def save_params(path: Path, params: Any) -> None:
@@ -157,8 +162,14 @@ def seal(folder: Path) -> None:
     (folder / CHECKSUMS).write_text(json.dumps(_checksums(folder), indent=1))
 
 
+def _reporting_damage(folder: Path) -> AbstractContextManager[None]:
+    if (folder / RECORD).exists():  # deleting it would lose the tracks that were added to it
+        return reporting_damage(folder, "`export` to the same place writes it again")
+    return reporting_damage(folder)
+
+
 def _verify(folder: Path) -> None:
-    with reporting_damage(folder):
+    with _reporting_damage(folder):
         sealed, found = json.loads((folder / CHECKSUMS).read_bytes()), _checksums(folder)
         for name in sorted({*sealed, *found}):
             if sealed.get(name) != found.get(name):
@@ -167,6 +178,8 @@ def _verify(folder: Path) -> None:
 
 def is_bundle(folder: Path) -> bool:
     """Other programs write a `model.json` too."""
+    if (folder / RECORD).exists() and (folder / TABLE).exists():
+        return True
     try:
         description = json.loads((folder / DESCRIPTION).read_bytes())
         return "version" in description and "model.kind" in description["config"]
@@ -175,7 +188,7 @@ def is_bundle(folder: Path) -> bool:
 
 
 def read_description(folder: Path) -> tuple[Config, dict[str, Any]]:
-    with reporting_damage(folder):
+    with _reporting_damage(folder):
         description = json.loads((folder / DESCRIPTION).read_bytes())
         if description["version"] > VERSION:
             raise InputError(f"{folder} was written by a newer jplcont; upgrade to open it")

@@ -14,6 +14,7 @@ from jplcont.experiment.inputs import Inputs
 from jplcont.experiment.older_settings import saved_settings
 from jplcont.experiment.settings import Settings, check_trained_with
 from jplcont.flags import Request
+from jplcont.forks import check_not_forked
 from jplcont.manifest import MODEL, STAGES, Summary
 from jplcont.presets import configured
 from jplcont.workdir import Workdir
@@ -27,6 +28,7 @@ _DEMO_SETTINGS = {"cnn.epochs": 12, "train.epochs": 30}
 
 
 def carry_out(request: Request) -> Result:
+    check_not_forked()
     if request.command in _SERVING:
         from jplcont import serving
 
@@ -144,8 +146,6 @@ def _export(request: Request, workdir: Workdir) -> Result:
     inputs = Inputs(workdir, _check_model(request, workdir))
     out = Path(request.options.out or workdir.path / "export").expanduser()
     check_out([out / name for name in (EXPORTED, *vector_files(inputs.has_content))], request)
-    if out.resolve().is_relative_to(Path(inputs.config.playlists or "").resolve()):
-        raise InputError("--out is inside --playlists, and the vectors would be read as playlists")
     return export(experiment_for(workdir, inputs, "export"), out)
 
 

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -15,17 +15,16 @@ from jax.sharding import Mesh
 
 from jplcont.config import Config
 from jplcont.data.checksum import checksum
-from jplcont.data.content import scaled
-from jplcont.data.extraction import codes_or_problem
+from jplcont.data.content import arranged, scaled
+from jplcont.data.extraction import decoded
 from jplcont.data.store import BANDS, CLIP_FRAMES
 from jplcont.data.stored import reporting_damage
-from jplcont.data.workers import in_workers
 from jplcont.errors import InputError
 from jplcont.train.content_task import content_encoder, predictions
 
 MOST_FILES = 20_000  # their spectrograms are held in memory: 3.3 GB
-_FILES_WORTH_WORKERS = 32
-_TYPICAL_LENGTHS, _MOST_RANGES_OUTSIDE = 3, 10
+_MOST_RANGES_OUTSIDE = 10  # a feature that is farther from those of training is refused
+_TYPICAL_LENGTHS = 3  # the bound on the features of a model that stored none
 Source = str | PathLike[str] | Sequence[float] | np.ndarray  # an audio file, or a feature vector
 
 
@@ -48,14 +47,14 @@ class Heard:
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    stored: bytes  # its file, which a retraining may delete at any time
+    file: bytes  # read beforehand, since a retraining may delete it at any time
     path: Path
     config: Config
     mesh: Mesh
 
     @contextmanager
     def _arrays(self) -> Iterator[Any]:
-        with reporting_damage(self.path.parent), np.load(io.BytesIO(self.stored)) as arrays:
+        with reporting_damage(self.path.parent), np.load(io.BytesIO(self.file)) as arrays:
             yield arrays
 
     @cached_property
@@ -82,7 +81,7 @@ class Encoder:
     def far_out(self, features: np.ndarray) -> np.ndarray:
         """Which values lie so far outside those of training that they must be in another unit."""
         low, high = self._bounds
-        margin = _MOST_RANGES_OUTSIDE * np.where(high > low, high - low, np.maximum(abs(low), 1))
+        margin = _MOST_RANGES_OUTSIDE * np.where(high > low, high - low, np.inf)
         return (features < low - margin) | (features > high + margin)
 
     @property
@@ -102,7 +101,7 @@ class Encoder:
             raise InputError(f"this model's encoder takes {wanted}, as it did in training")
         if audio and len(sources) > MOST_FILES:
             raise InputError(f"{len(sources):,} files are over the limit of {MOST_FILES:,} at once")
-        found = _clips(sources) if audio else list(map(self._features, sources))
+        found = decoded(sources) if audio else list(map(self._features, sources))
         usable = [one for one in found if not isinstance(one, str)]
         inputs = np.zeros((len(usable), *shape), np.uint8 if audio else np.float32)
         for padded, one in zip(inputs, usable, strict=True):
@@ -113,8 +112,13 @@ class Encoder:
         }
 
     def _features(self, source: Any) -> np.ndarray | str:
+        labels = list(source.keys()) if hasattr(source, "keys") else []  # as of a pandas row
         try:
             vector = np.asarray(source, np.float32)
+            if all(isinstance(label, str) for label in labels):
+                [vector] = arranged(vector[None], labels, self.columns)
+        except InputError as error:
+            return str(error)
         except (TypeError, ValueError):
             return "its features are not all numbers"
         if vector.shape != self.input_shape:
@@ -142,14 +146,3 @@ class Encoder:
             model, {"params": stored["params"]}, content, np.arange(count), size, self.mesh
         )
         return np.concatenate(list(parts))
-
-
-def _clips(sources: Sequence[Any]) -> list[np.ndarray | str]:
-    paths = [Path(source) for source in sources]
-    if len(paths) < _FILES_WORTH_WORKERS:
-        return list(map(codes_or_problem, paths))
-    with closing(in_workers(codes_or_problem, paths, None)) as results:
-        found = dict(results)
-    return [
-        f"{path}: it crashed the decoder" if (one := found[path]) is None else one for path in paths
-    ]

@@ -1,6 +1,7 @@
 """The command line: one absl flag for each setting, and the help page."""
 
 import math
+import os
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import Field, dataclass
@@ -124,7 +125,9 @@ def parse(arguments: Sequence[str]) -> Request:
     if options.get("json") and options.get("format", "json") != "json" and "out" not in options:
         raise InputError(f"--json and --format={options['format']} both need stdout; add --out")
     chosen = overridden(Options(), {"format": usual} | options)
-    return Request(command, words[1:], values.workdir, values.preset, overrides, chosen)
+    # A shell leaves the `~` of `--workdir=~/run` as it is.
+    workdir = values.workdir and os.path.expanduser(values.workdir)  # noqa: PTH111
+    return Request(command, words[1:], workdir, values.preset, overrides, chosen)
 
 
 def _given(values: flags.FlagValues, section: Any) -> dict[str, Any]:

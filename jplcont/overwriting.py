@@ -1,11 +1,12 @@
 """Keeps `--out` off the files that a model is made from, and off those that jplcont stores."""
 
+import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from jplcont import additions
-from jplcont.bundle import FILES, is_bundle, read_description
+from jplcont.bundle import EXPORTED, FILES, RECORD, VECTOR_FILES, is_bundle, read_description
 from jplcont.config import flattened
 from jplcont.data.audio_files import is_audio_name
 from jplcont.errors import InputError
@@ -15,26 +16,32 @@ from jplcont.manifest import MANIFEST
 from jplcont.recommend import model_folders
 from jplcont.workdir import LOCK, OWN_NAMES, Workdir
 
-Input = tuple[str, Path]  # what it was given as, and where it is
+_log = logging.getLogger(__name__)
 
 
-def check_out(paths: Iterable[Path], request: Request) -> None:
+def check_out(paths: Sequence[Path], request: Request) -> None:
     """Refuse to write these files if that would lose an input, or anything stored."""
-    inputs = [*_of_command(request), *_of_model(request.workdir or "")]
+    options, of_model = request.options, list(_of_model(request.workdir or ""))
+    own = [*request.words, request.overrides.get("playlists"), options.allow, options.block]
+    read = [Path(os.path.expanduser(path)) for path in own if path]  # noqa: PTH111
+    read += [path for name, path in of_model if name != "audio"]
+    has_audio = any(name == "audio" for name, _ in of_model)
     for out in paths:
-        _check_not_stored(out)
-        _check_not_read(out, inputs)
+        _check_not_stored(out, exporting=request.command == "export")
+        if out.is_file() and any(_holds(path, out) for path in read):
+            raise InputError(f"--out would overwrite {out}, an input of the model or this command")
+        if out.is_file() and has_audio and is_audio_name(out.resolve().name):
+            raise InputError(f"--out would overwrite the audio file {out}")
+    for folder in {path for name, path in of_model if name == "playlists"}:
+        if not paths[0].resolve().is_relative_to(folder.resolve()):
+            continue
+        if request.command == "export":
+            raise InputError("--out is inside --playlists, and would be read as playlists")
+        _log.warning("%s is inside --playlists, so the next training learns from it.", paths[0])
 
 
-def _of_command(request: Request) -> Iterator[Input]:
-    options = request.options
-    for path in (*request.words, request.overrides.get("playlists"), options.allow, options.block):
-        if path:
-            yield "an input of this command", Path(os.path.expanduser(path))  # noqa: PTH111
-
-
-def _of_model(place: str) -> Iterator[Input]:
-    """With those that its workdir remembers, and those of the fits that were set aside."""
+def _of_model(place: str) -> Iterator[tuple[str, Path]]:
+    """Its inputs by flag, with those of its workdir and of the fits that were set aside."""
     home, folder = model_folders(place)
     given = list(flattened(read_description(folder)[0]).items())
     if (home / MANIFEST).is_file():
@@ -46,30 +53,26 @@ def _of_model(place: str) -> Iterator[Input]:
                 given.append((name, value))
     for name, path in dict.fromkeys(given):
         if name in PATHS and path:
-            yield f"the model's --{name}", Path(path)
+            yield name, Path(path)
 
 
-def _check_not_stored(out: Path) -> None:
+def _check_not_stored(out: Path, *, exporting: bool) -> None:
     """Refuse a place that belongs to any workdir or exported model."""
     real = out.resolve()
     for folder in real.parents:
-        first = real.relative_to(folder).parts[0]
-        own = {MANIFEST, LOCK, *(Path(name).parts[0] for name in OWN_NAMES)}
-        if first in own and (folder / MANIFEST).is_file():
+        within = real.relative_to(folder)
+        own = any(within.is_relative_to(name) for name in (MANIFEST, LOCK, *OWN_NAMES))
+        if own and (folder / MANIFEST).is_file():
             raise InputError(f"--out would overwrite {out}, a part of the workdir {folder}")
-        if first in (*FILES, additions.FOLDER) and is_bundle(folder):
+        if within.parts[0] in (*FILES, RECORD, additions.FOLDER) and is_bundle(folder):
             raise InputError(f"--out would overwrite {out}, a part of the model {folder}")
+    vectors = real.name in VECTOR_FILES and real.exists() and is_bundle(real.parent / EXPORTED)
+    if vectors and not exporting:
+        raise InputError(f"--out would overwrite {out}, a part of the export {real.parent}")
 
 
-def _check_not_read(out: Path, inputs: Iterable[Input]) -> None:
-    """Refuse a file that is one of the `inputs`, or that lies in one, by any name or link."""
-    if not out.is_file():
-        return
-    for role, path in inputs:
-        if role.endswith("--audio"):  # playlists are often kept beside the music
-            read = is_audio_name(out.resolve().name)
-        else:
-            files = path.rglob("*") if os.path.isdir(path) else [path]  # noqa: PTH112
-            read = any(os.path.isfile(one) and out.samefile(one) for one in files)  # noqa: PTH113
-        if read:
-            raise InputError(f"--out would overwrite {out}, which is read as {role}")
+def _holds(path: Path, file: Path) -> bool:
+    """Whether `path` is that file, or a folder with it, by any name or link."""
+    # Unlike Path's methods, these take a track's name that is too long for a path.
+    files = path.rglob("*") if os.path.isdir(path) else [path]  # noqa: PTH112
+    return any(os.path.isfile(one) and file.samefile(one) for one in files)  # noqa: PTH113

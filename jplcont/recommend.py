@@ -3,7 +3,7 @@
 import json
 import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
@@ -11,7 +11,7 @@ from itertools import chain
 from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import jax
 import numpy as np
@@ -27,8 +27,8 @@ from jplcont.data.ragged import Ragged
 from jplcont.data.stored import reporting_damage
 from jplcont.errors import InputError, UnknownTracksWarning, check_not_url
 from jplcont.eval.features import SEQUENCE
+from jplcont.forks import check_not_forked
 from jplcont.mesh import device_mesh
-from jplcont.runtime import check_not_forked
 from jplcont.workdir import Workdir
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ Names = Iterable[Name]
 def model_folders(path: str | Path) -> tuple[Path, Path]:
     """The workdir or exported model that `path` stands for, and the folder of its bundle."""
     check_not_url(path)
-    home = Path(path).absolute()
+    home = Path(path).expanduser().absolute()
     if (home / EXPORTED / DESCRIPTION).is_file() and not Workdir(home).exists:
         home /= EXPORTED
     return home, home if (home / DESCRIPTION).is_file() else Workdir(home).model().folder
@@ -91,13 +91,14 @@ class Recommender:
     def catalog(self) -> Catalog:
         return self._answerer.bundle.catalog
 
-    @property
-    def added_ids(self) -> list[str]:
-        """Of the tracks that were added after training."""
-        return self.catalog.ids[len(self._bundle.catalog) :]
+    def added_sounds(self) -> dict[str, str]:
+        """A checksum of the content of each track that was added after training."""
+        sounds = additions.stored_sounds(self._added)
+        return {one: sounds[one] for one in self.catalog.ids[len(self._bundle.catalog) :]}
 
     @property
     def finder(self) -> TrackFinder:
+        check_not_forked()
         return self._answerer.finder
 
     @property
@@ -291,7 +292,19 @@ def _as_list(names: Names) -> list[str]:
         raise InputError(f"tracks come as a list of ids, not as one string such as {names!r}")
     if isinstance(names, Recommendation):
         raise InputError(f"tracks come as a list, not as one track such as {names.track_id!r}")
-    return [name.track_id if isinstance(name, Recommendation) else name for name in names]
+    if hasattr(names, "columns"):
+        raise InputError("tracks come as a list, not as a data frame; give its column of ids")
+    return [name if isinstance(name, str) else _name_of(name) for name in names]
+
+
+def _name_of(track: Any) -> Any:
+    if isinstance(track, Recommendation):
+        return track.track_id
+    if isinstance(track, Mapping) and "track_id" in track:
+        return track["track_id"]
+    if not isinstance(track, Hashable):
+        raise InputError(f"a {type(track).__name__} does not name a track")
+    return track
 
 
 def _text(cell: object) -> str | None:

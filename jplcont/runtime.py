@@ -8,25 +8,11 @@ from pathlib import Path
 
 import jax
 
-from jplcont.errors import InputError
 from jplcont.presets import Hardware
 
 _log = logging.getLogger(__name__)
 _ROOT = Path("/")
 _NVIDIA_FILES = ("dev/nvidia[0-9]*", "usr/lib/wsl/lib/libcuda.so*")
-_first_process: int | None = None  # the one that first used a model
-
-
-def check_not_forked() -> None:
-    """A forked child lacks the threads of JAX and polars, and would wait for them for ever."""
-    global _first_process
-    _first_process = _first_process or os.getpid()
-    if _first_process != os.getpid():
-        raise InputError(
-            "a model cannot be used in a process that was forked after one was loaded. Load it "
-            "only after the fork (with gunicorn, leave out --preload), or start workers with "
-            "multiprocessing.get_context('spawn') and load it in each"
-        )
 
 
 def hardware() -> Hardware:

@@ -13,7 +13,7 @@ from jplcont.config import Columns
 from jplcont.data.audio_files import is_audio_name
 from jplcont.data.catalog import Catalog
 from jplcont.data.content import arranged
-from jplcont.data.new_files import named_files
+from jplcont.data.new_files import beside_added, named_files
 from jplcont.data.playlists import Playlists
 from jplcont.data.readers import read_playlists, read_tracks
 from jplcont.data.readers.problems import blaming
@@ -165,7 +165,8 @@ def add(request: Request) -> Result:
         with blaming(Path(given["features"])):
             tracks |= dict(zip(ids, arranged(vectors, columns, wanted), strict=True))
     if paths := [Path(one).expanduser() for one in (given.get("audio"), *request.words) if one]:
-        tracks |= named_files(paths, model.catalog, details, model.added_ids)
+        files = named_files(paths, model.catalog, details)
+        tracks |= beside_added(files, model.added_sounds(), details)
     if not tracks:
         raise InputError("add needs audio files, --audio=FOLDER or --features=FILE")
     rows = details.indices(list(tracks))

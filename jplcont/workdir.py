@@ -42,7 +42,8 @@ _log = logging.getLogger(__name__)
 
 LOCK = "workdir.lock"
 OWN_NAMES = (
-    *(STAGES, FITS, "spectrograms", "added_tracks", "report/report.html"),
+    *(STAGES, FITS, "spectrograms", "added_tracks"),
+    *("report/report.html", "report/tables.md", "report/tables.csv", "report/tables.tex"),
     *("config.json", "results.json", "table.json"),
 )
 

@@ -14,6 +14,7 @@ from jplcont.data.splits import Side, Split
 from jplcont.display import as_text
 from jplcont.experiment.unplayed import Predicted, with_test_rows
 from jplcont.launch import main
+from jplcont.workdir import OWN_NAMES
 from tests.support import (
     MODEL_ALONE,
     SMALL_FLAGS,
@@ -92,6 +93,7 @@ def test_the_report_shows_the_run_and_is_written_again_only_after_a_change(workd
     text = page.read_text()
     assert f"{trained[1]['metrics']['ndcg@10']:.4f}".lstrip("0") in text
     assert all(words in text for words in ("Word2Vec, width 16", "width 4", " Study "))
+    assert {f"report/{path.name}" for path in page.parent.iterdir()} <= set(OWN_NAMES)
     assert "sequential rules" in page.with_name("tables.csv").read_text()
     assert rebuilt(workdir, "report", "--report.widths=4") == set()
 

@@ -66,6 +66,7 @@ def test_out_is_never_an_input_or_a_stored_file(workdir, corpus, music, tmp_path
             assert "would overwrite" in refusal(capsys, command, model, *flags)
         assert before == (out.exists() and out.read_bytes())
     assert "part of the workdir" in refusal(capsys, "export", workdir, f"--out={workdir}/stages")
+    assert "is not a file" in refusal(capsys, "recommend", workdir, "track0001", "--out=.")
     for _ in "new", "again":
         launch("recommend", workdir, "track0001", f"--out={workdir / 'next.csv'}")
 
@@ -92,6 +93,15 @@ def test_damage_to_any_file_of_a_model_is_noticed(workdir, titled, tmp_path, cap
             with pytest.raises(InputError, match="is damaged"):
                 Recommender.load(path.parent)
         path.write_bytes(whole)
+
+
+@pytest.mark.parametrize("name", ["table.npy", "model.json"])
+def test_a_damaged_export_is_written_again(workdir, capsys, name):
+    launch("export", workdir)
+    spoil(workdir / "export" / "model" / name)
+    assert "`export` to the same place" in refusal(capsys, "recommend", workdir / "export", "a")
+    launch("export", workdir)
+    assert len(Recommender.load(workdir / "export").recommend()) == 10
 
 
 def test_training_mends_a_damaged_model_from_its_checkpoint(workdir):

@@ -104,6 +104,12 @@ def test_a_workdir_that_is_a_url_is_refused(files, tmp_path, capsys, url):
         Recommender.load(Path(url))
 
 
+def test_a_tilde_is_the_home_folder(files, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    assert main(["prepare", "--workdir=~/run", "--playlists=good.txt"]) == 0
+    assert (tmp_path / "home" / "run" / "workdir.json").exists() and not (tmp_path / "~").exists()
+
+
 def test_a_workdir_that_is_busy_foreign_or_newer_is_refused(files, tmp_path, capsys):
     def refusal(command="prepare --playlists=good.txt"):
         assert main([*command.split(), "--workdir=work"]) == 2

@@ -112,6 +112,15 @@ def test_a_value_far_outside_training_is_refused_and_a_nearer_one_is_bounded(wor
     np.testing.assert_array_equal(model.embed([5 * usual]), model.embed([usual]))
 
 
+def test_a_labelled_row_is_read_by_its_labels(workdir, features):
+    class Row(list):  # as a pandas Series is
+        def keys(self):
+            return model.feature_columns[::-1]
+
+    model, usual = Recommender.load(workdir), features["track0001"]
+    np.testing.assert_array_equal(model.embed([Row(usual[::-1])]), model.embed([usual]))
+
+
 def test_a_loaded_model_stays_whole_when_its_files_are_gone(workdir, features):
     model, vector = Recommender.load(workdir), features["track0001"]
     expected = Recommender.load(workdir).embed([vector])
@@ -140,7 +149,9 @@ def test_a_music_folder_with_m3u_playlists_takes_new_files(music, corpus, tmp_pa
 
     (tmp_path / "other").mkdir()
     launch("add", workdir, shutil.copy(files[26], f"{tmp_path}/other/track0024.wav"))
-    assert len(Recommender.load(workdir).added_ids) == 3
+    launch("add", workdir, str(new.rename(tmp_path / "moved") / files[24].name))
+    (tmp_path / "moved").rename(new)
+    assert len(Recommender.load(workdir).added_sounds()) == 3
 
     beside = music / "audio" / "album.m3u"
     beside.write_text(f"{files[3].name}\ngone.wav\n")

@@ -85,8 +85,10 @@ def test_an_answer_serves_wherever_a_track_is_named(model, lists):
     assert model.recommend(seed + answer) == model.recommend(seed + names)
     assert model.recommend_batch([answer]) == model.recommend_batch([names])
     assert model.similar(answer[0]) == model.similar(names[0])
-    with pytest.raises(InputError, match="as a list"):
-        model.recommend(seed, block=answer[0])
+    assert ids(model.recommend(seed, allow=answer[:2].to_dicts())) == names[:2]
+    for mistaken in answer[0], [answer], pl.DataFrame(answer.to_dicts()):
+        with pytest.raises(InputError):
+            model.recommend(seed, block=mistaken)
 
 
 def test_answers_become_plain_dicts(model, lists):
@@ -122,6 +124,7 @@ def test_a_forked_child_is_told_what_to_do(model, trained):
         lambda: model.embed([]),
         lambda: model.add_tracks({}),
         lambda: Recommender.load(trained[0]),
+        lambda: read_playlists("any.txt"),
     ]
 
     def child():

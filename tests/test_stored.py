@@ -9,7 +9,7 @@ import pytest
 from jplcont import InputError, Recommender
 from jplcont.data.store import SpectrogramStore
 from jplcont.display import as_text
-from tests.support import MODEL_ALONE, STORED, ids, launch, report_hardware, stage_folders
+from tests.support import MODEL_ALONE, STORED, ids, launch, refusal, report_hardware, stage_folders
 
 SEED = ["track0001", "track0002"]
 
@@ -103,12 +103,18 @@ def test_release_3_continues_on_its_own_split_and_sizes_until_a_new_run(copy_of,
     assert launch("train", old, "--train.steps=22", "--split.keep_copies")["steps_run"] == 0
 
 
-def test_an_export_of_release_3_is_replaced_and_what_was_added_to_it_stays(copy_of):
+def test_an_export_of_release_3_is_replaced_and_what_was_added_to_it_stays(copy_of, capsys):
     old, out = copy_of("0.3"), copy_of("0.3_export")
     Recommender.load(out).add_tracks({"only here": [0.1, 0.2]})
+    (out / "final.txt").write_text("my thesis")
+    assert "would be overwritten" in refusal(capsys, "export", old, f"--out={out}")
+    shutil.copy(STORED / "release_0.3_export" / "final.txt", out)
     launch("export", old, f"--out={out}")
-    assert Recommender.load(out).added_ids == ["new", "only here"]
+    assert list(Recommender.load(out).added_sounds()) == ["new", "only here"]
     assert (out / "model" / "checksums.json").exists()
+
+    Recommender.load(old).add_tracks({"only here": [0.3, 0.2]})
+    assert "as two different tracks" in refusal(capsys, "export", old, f"--out={out}")
 
 
 def test_a_newer_model_is_refused(copy_of):

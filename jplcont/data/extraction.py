@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from jplcont.data.workers import in_workers
 from jplcont.errors import InputError
 
 SKIPPED_LIST = "skipped.txt"
+_FILES_WORTH_WORKERS = 32
 
 
 class _Job(NamedTuple):
@@ -100,6 +101,18 @@ def _outcomes(jobs: Sequence[_Job], workers: int | None) -> _Outcomes:
 
 def _outcome(job: _Job) -> np.ndarray | str:
     return codes_or_problem(job.path)
+
+
+def decoded(sources: Sequence[Any]) -> list[np.ndarray | str]:
+    """The codes of each of these files, or what is wrong with it."""
+    paths = [Path(source) for source in sources]
+    if len(paths) < _FILES_WORTH_WORKERS:
+        return list(map(codes_or_problem, paths))
+    with closing(in_workers(codes_or_problem, paths, None)) as results:
+        found = dict(results)
+    return [
+        f"{path}: it crashed the decoder" if (one := found[path]) is None else one for path in paths
+    ]
 
 
 def codes_or_problem(path: Path) -> np.ndarray | str:

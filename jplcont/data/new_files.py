@@ -2,23 +2,21 @@
 
 import filecmp
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from jplcont.data.audio_files import files_by_id, is_audio_name, plain_path
 from jplcont.data.catalog import Catalog
+from jplcont.data.checksum import checksum
+from jplcont.data.extraction import decoded
 from jplcont.data.lookup import TrackFinder
 from jplcont.errors import InputError
 
 
-def named_files(
-    paths: Sequence[Path], known: Catalog, details: Catalog, added: Sequence[str] = ()
-) -> dict[str, Path]:
-    """These files, and those in these folders. One that the model has keeps its `known` id.
-
-    None takes the place of another file that was `added` before: it gets its path as its id.
-    """
+def named_files(paths: Sequence[Path], known: Catalog, details: Catalog) -> dict[str, Path]:
+    """These files, and those in these folders. One that the model has keeps its `known` id."""
     named: list[tuple[str, Path]] = []
     for path in paths:
         if path.is_dir():
@@ -29,16 +27,43 @@ def named_files(
             raise InputError(f"{path}: no such audio file or folder")
     if is_audio_name(known.ids[0]):
         named = _in_a_library(named, known, details)
-    earlier = dict(known.take(known.indices(added)).frame.select("track_id", "audio_path").rows())
     files: dict[str, Path] = {}
     for track_id, path in named:
-        if track_id in earlier and not _is_copy(plain_path(path), earlier[track_id]):
-            track_id = plain_path(path)
         if plain_path(files.setdefault(track_id, path)) != plain_path(path):
             raise InputError(
                 f"{path} and {files[track_id]} would get the same id; give a folder that holds both"
             )
     return files
+
+
+def beside_added(
+    files: Mapping[str, Path], added: Mapping[str, str], details: Catalog
+) -> dict[str, Path]:
+    """Under ids that replace no other recording among the `added`, which has their checksums.
+
+    A namesake gets its path as its id. A file that `details` ties to an id keeps that id.
+    """
+    tied = set(details.frame.drop_nulls("audio_path")["track_id"])
+    # An id that is the file's own path shows that its name was taken.
+    named_alike = {one for one, path in files.items() if one in added or one == plain_path(path)}
+    clashing = sorted(named_alike - tied)
+    kept = {one: path for one, path in files.items() if one not in named_alike or one in tied}
+    by_sound = {sound: one for one, sound in added.items()}
+    for track_id, codes in zip(clashing, decoded([files[one] for one in clashing]), strict=True):
+        path = files[track_id]
+        if isinstance(codes, str) or checksum(codes) == added.get(track_id):
+            kept[track_id] = path
+        elif checksum(codes) in by_sound:
+            kept[by_sound[checksum(codes)]] = path
+        elif track_id in added and details.indices([track_id])[0] >= 0:
+            raise InputError(
+                f"{path} is not the recording that was added as {track_id!r}; rename it, or "
+                "give its path in --tracks to replace that track"
+            )
+        else:
+            names = (f"{plain_path(path)} ({n})" if n > 1 else plain_path(path) for n in count(1))
+            kept[next(name for name in names if name not in added)] = path
+    return kept
 
 
 def _in_a_library(
@@ -62,12 +87,8 @@ def _in_a_library(
     return list(zip(ids, map(Path, paths), strict=True))
 
 
-def _is_copy(path: str, other: str | None) -> bool:
-    with suppress(OSError):
-        return other is not None and (path == other or filecmp.cmp(path, other, shallow=False))
-    return False
-
-
 def _differ(path: str, other: str | None) -> bool:
     """A file that is gone may have been moved here."""
-    return other is not None and Path(other).is_file() and not _is_copy(path, other)
+    with suppress(OSError):
+        return other is not None and path != other and not filecmp.cmp(path, other, shallow=False)
+    return False

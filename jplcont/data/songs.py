@@ -9,18 +9,25 @@ from jplcont.data.catalog import Catalog
 from jplcont.data.lookup import name_key
 
 # These match names as `name_key` spells them, in brackets or not.
-_UNKNOWN = r"unknown|none|null|n/a|[-?._ ]*"
+_UNKNOWN = r"unknown|none|null|nan|n/a|id|[-?._ ]*"
 _NO_ARTIST = (
-    rf"{_UNKNOWN}|(unknown |no )?artist|various( artists)?|v\.?a\.?|artiste inconnu"
-    r"|unbekannter (interpret|künstler)|artista (desconocido|desconhecido|sconosciuto)"
+    rf"{_UNKNOWN}|(unknown |no )?artist(s|\(s\))?|various( artists)?|v[./]?a\.?|varios artistas"
+    r"|artiste inconnu|unbekannter (interpret|künstler)"
+    r"|artista (desconocido|desconhecido|sconosciuto)"
+)
+_NUMBER = r"[-_#. ]*(no\.? ?)?\(?\d+\)?"
+_NAMELESS = (
+    r"((unknown|untitled|hidden|bonus|audio|no) ?)?(track|title)|unknown song|untitled"
+    r"|intro|outro|interlude|skit|sans titre|sin título|ohne titel"
 )
 _NO_TITLE = (
-    rf"{_UNKNOWN}|0\d+|no title|(unknown|untitled|hidden|bonus) (track|title|song)"
-    r"|(\d+[-. ]*)?(untitled|intro|outro|interlude|skit|(audio ?)?track|title)([-_#. ]*\d+)?"
-    r"|(\d+[-. ]*)?(piste|pista|titel|traccia|faixa|spur)[-_#. ]*\d+"
+    rf"{_UNKNOWN}|0\d+|(\d+[-. ]*)?"
+    rf"(({_NAMELESS})({_NUMBER})?|(piste|pista|titel|traccia|faixa|spur|трек|トラック){_NUMBER})"
+    r"(\.(mp3|flac|wav|m4a))?"
 )
-_GUESTS = r"\s*(;|[\s(\[,]+(feat\.|ft\.|feat |ft |featuring )).*"
-_DIVIDING_COMMA = re.compile(r"\s*,(?!\s*jr\b)")
+# Without its full stop, "feat" may end a name, as in "Little Feat & Friends".
+_GUESTS = re.compile(r"\s*;|[-\s(\[,]+(feat\.|ft\.|featuring |(feat|ft) (?!&|and |feat|ft))")
+_DIVIDING_COMMA = re.compile(r"\s*,(?!\s*jr(\.|\s*($|[,&])))")
 
 
 def _known(column: str, placeholders: str) -> pl.Expr:
@@ -57,9 +64,10 @@ def lead_artists(catalog: Catalog) -> np.ndarray:
     [0, 0, 2, 3, 4, -1]
     """
     credits = catalog.frame.select(pl.col("artist").unique().drop_nulls())
-    credits = credits.with_columns(lead=_known("artist", _NO_ARTIST).str.replace(_GUESTS, ""))
-    known = set(credits["lead"].drop_nulls())
-    leads = [lead and _before_guests(lead, known) for lead in credits["lead"]]
+    keys = credits.select(_known("artist", _NO_ARTIST)).to_series()
+    hosts = [key and _GUESTS.split(key, maxsplit=1)[0] for key in keys]
+    known = set(hosts)
+    leads = [host and _before_guests(host, known) for host in hosts]
     return _numbered(
         catalog.frame["artist"].replace_strict(
             credits["artist"], pl.Series(leads, dtype=pl.String), return_dtype=pl.String

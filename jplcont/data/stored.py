@@ -12,10 +12,14 @@ import numpy as np
 
 from jplcont.errors import InputError, first_line, is_out_of_memory
 
+_REMEDY = "delete it, and the command that made it makes it again"
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block has ended without an error."""
+    if path.exists() and not path.is_file():  # a device such as /dev/null would be replaced too
+        raise InputError(f"{path} is not a file; give the name of one to write")
     # The name is unique because several machines may write the same file at once.
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
     try:
@@ -45,7 +49,7 @@ def flush_to_disk(folder: Path) -> None:
 
 
 @contextmanager
-def reporting_damage(folder: Path) -> Iterator[None]:
+def reporting_damage(folder: Path, remedy: str = _REMEDY) -> Iterator[None]:
     """Wraps the loading of a stage's files. Libraries raise almost anything for a damaged one."""
     try:
         yield
@@ -54,10 +58,7 @@ def reporting_damage(folder: Path) -> Iterator[None]:
     except Exception as error:
         if is_out_of_memory(error):
             raise
-        raise InputError(
-            f"{folder} is damaged ({first_line(error)}); delete it, and the command "
-            "that made it makes it again"
-        ) from error
+        raise InputError(f"{folder} is damaged ({first_line(error)}); {remedy}") from error
 
 
 def load_array(path: Path) -> np.ndarray:

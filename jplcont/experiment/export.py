@@ -4,14 +4,24 @@ import json
 import shutil
 import tempfile
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
 from jplcont import additions
-from jplcont.bundle import CHECKSUMS, ENCODER, EXPORTED, FILES, is_bundle, seal
+from jplcont.bundle import (
+    CHECKSUMS,
+    ENCODER,
+    EXPORTED,
+    FILES,
+    RECORD,
+    VECTOR_FILES,
+    is_bundle,
+    seal,
+)
 from jplcont.data.checksum import file_checksums
 from jplcont.data.store import write_atomically
-from jplcont.data.stored import flush_to_disk, reporting_damage
+from jplcont.data.stored import flush_to_disk
 from jplcont.data.vector_export import write_vectors
 from jplcont.errors import InputError
 from jplcont.experiment.stages import Experiment
@@ -20,12 +30,9 @@ from jplcont.experiment.unplayed import Predicted
 from jplcont.manifest import Summary
 from jplcont.recommend import Recommender
 
-_RECORD = "exported.json"  # in the model's folder: the checksums of each vector file beside it
-
 
 def vector_files(has_content: bool) -> list[str]:
-    stems = ["final", "word2vec", "content"] if has_content else ["final", "word2vec"]
-    return [f"{stem}.{suffix}" for stem in stems for suffix in ("npz", "txt")]
+    return [name for name in VECTOR_FILES if has_content or not name.startswith("content")]
 
 
 def export(experiment: Experiment, out: Path) -> Summary:
@@ -40,6 +47,7 @@ def export(experiment: Experiment, out: Path) -> Summary:
             raise InputError(
                 f"{path} would be overwritten, and no export wrote it; give --out another folder"
             )
+    _check_added_tracks(workdir.path / additions.FOLDER, target / additions.FOLDER)
 
     model = Recommender.load(workdir.path)
     out.mkdir(parents=True, exist_ok=True)
@@ -55,7 +63,7 @@ def export(experiment: Experiment, out: Path) -> Summary:
         record = {name: [one] for name, one in earlier.items()}
         for name, one in file_checksums(fresh, names).items():
             record.setdefault(name, []).append(one)
-        write_atomically(fresh / EXPORTED / _RECORD, json.dumps(record, indent=1))
+        write_atomically(fresh / EXPORTED / RECORD, json.dumps(record, indent=1))
         flush_to_disk(fresh)
 
         _move_model(fresh / EXPORTED, target)
@@ -71,15 +79,36 @@ def _earlier_vectors(out: Path) -> dict[str, str]:
     target = out / EXPORTED
     if not is_bundle(target):
         return {}
-    found = file_checksums(out, [name for name in vector_files(True) if (out / name).is_file()])
-    if (target / _RECORD).exists():
-        with reporting_damage(target):
-            record = json.loads((target / _RECORD).read_bytes())
-        return {name: one for name, one in found.items() if one in record.get(name, [])}
-    if (target / CHECKSUMS).exists():  # a model that was copied here, and not exported
-        return {}
-    written = vector_files((target / ENCODER).exists())  # releases up to 0.3 kept no record
-    return {name: one for name, one in found.items() if name in written}
+    found = file_checksums(out, [name for name in VECTOR_FILES if (out / name).is_file()])
+    try:
+        record = json.loads((target / RECORD).read_bytes())
+    except (FileNotFoundError, ValueError):  # releases up to 0.3 kept none
+        written = vector_files((target / ENCODER).exists())
+        return {name: found[name] for name in found if name in written and _is_a_pair(out / name)}
+    return {name: one for name, one in found.items() if one in record.get(name, [])}
+
+
+def _is_a_pair(path: Path) -> bool:
+    """Whether the npz and the text of this name hold the same number of ids, as an export's do."""
+    try:
+        with np.load(path.with_suffix(".npz")) as arrays:
+            header = b"%d " % len(arrays["track_ids"])
+        with path.with_suffix(".txt").open("rb") as text:
+            return text.read(len(header)) == header
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+        return False
+
+
+def _check_added_tracks(added: Path, exported: Path) -> None:
+    """The workdir's added tracks must not displace those that were added to the export."""
+    own = {path.name for path in exported.glob("*.npz") if not (added / path.name).exists()}
+    if theirs := additions.stored_sounds(exported, own):
+        for track_id, sound in additions.stored_sounds(added).items():
+            if theirs.get(track_id, sound) != sound:
+                raise InputError(
+                    f"{track_id!r} was added to {exported.parent} and to the workdir, as two "
+                    "different tracks; give --out another folder"
+                )
 
 
 def _move_model(fresh: Path, target: Path) -> None:
@@ -87,7 +116,7 @@ def _move_model(fresh: Path, target: Path) -> None:
     if not target.exists():
         fresh.rename(target)
         return
-    (fresh / _RECORD).replace(target / _RECORD)
+    (fresh / RECORD).replace(target / RECORD)
     for name in FILES:
         if (fresh / name).exists():
             (fresh / name).replace(target / name)

@@ -1,10 +1,14 @@
+import shutil
+
 import polars as pl
 import pytest
 
 from jplcont import InputError
 from jplcont.additions import _in_library
 from jplcont.data.catalog import Catalog
-from jplcont.data.new_files import named_files
+from jplcont.data.checksum import checksum
+from jplcont.data.mel import clip_codes
+from jplcont.data.new_files import beside_added, named_files
 
 NOTHING = Catalog.from_ids([])
 
@@ -36,17 +40,18 @@ def test_where_ids_are_not_paths_a_stem_is_the_id(known, tmp_path):
         named_files(files, numbered, NOTHING)
 
 
-@pytest.mark.parametrize("first_id", ["7", "../A/01.mp3"])
-@pytest.mark.parametrize("given", ["C/02.mp3", "C"])
-def test_a_namesake_never_replaces_an_added_file(known, tmp_path, first_id, given):
-    model = Catalog(known.frame.with_columns(track_id=pl.Series([first_id, "02"])))
-    added, namesake = tmp_path / "B/02.mp3", tmp_path / "C/02.mp3"
-    assert named_files([added], model, NOTHING, ["02"]) == {"02": added}
-    namesake.write_text("cc")  # of the same size
-    for _ in "beside it", "once it is gone":
-        files = named_files([tmp_path / given], model, NOTHING, ["02"])
-        assert "02" not in files and namesake in files.values()
-        added.unlink(missing_ok=True)
+def test_only_the_same_recording_or_a_path_in_the_details_replaces_an_added_track(corpus, tmp_path):
+    songs, path = sorted((corpus / "audio").iterdir())[:3], tmp_path / "intro.wav"
+    added = {}
+    for song, track_id in zip(songs * 2, ["intro", str(path), f"{path} (2)"] * 2, strict=True):
+        shutil.copy(song, path)
+        assert beside_added({"intro": path}, added, NOTHING) == {track_id: path}
+        added[track_id] = checksum(clip_codes(path))
+    added = {"intro": added["intro"]}
+    tied = Catalog.from_frame(pl.DataFrame({"track_id": ["intro"], "audio_path": ["intro.wav"]}))
+    assert beside_added({"intro": path}, added, tied) == {"intro": path}
+    with pytest.raises(InputError, match="not the recording that was added as 'intro'"):
+        beside_added({"intro": path}, added, Catalog.from_ids(["intro"]))
 
 
 def test_an_added_file_gives_way_to_its_copy_in_the_library(known):

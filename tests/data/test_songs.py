@@ -25,7 +25,7 @@ def test_a_song_is_its_artist_and_title(one, other, same):
     assert numbers.tolist() == ([0, 0] if same else [-1, -1])
 
 
-@pytest.mark.parametrize("artist", [None, " ", "Unknown Artist", "<unknown>", "Various Artists"])
+@pytest.mark.parametrize("artist", [None, " ", "Unknown Artist", "<unknown>", "V/A", "nan"])
 def test_a_track_with_no_artist_matches_none_and_has_no_limit(artist):
     catalog = catalog_of([artist] * 2, ["Salt"] * 2)
     assert song_numbers(catalog).tolist() == lead_artists(catalog).tolist() == [-1, -1]
@@ -33,7 +33,23 @@ def test_a_track_with_no_artist_matches_none_and_has_no_limit(artist):
 
 @pytest.mark.parametrize(
     "title",
-    [None, "-", "Track 01", "track7", "03 - Track 3", "Untitled", "[untitled]", "INTRO", "Piste 2"],
+    [
+        None,
+        "-",
+        "Track 01",
+        "track7",
+        "03 - Track 3",
+        "Untitled",
+        "[untitled]",
+        "INTRO",
+        "Piste 2",
+        "Untitled (1)",
+        "Track No. 1",
+        "Unknown Title 01",
+        "Track 01.mp3",
+        "Трек 1",
+        "トラック 1",
+    ],
 )
 def test_a_track_with_no_title_matches_none(title):
     assert song_numbers(catalog_of(["Zoé"] * 2, [title] * 2)).tolist() == [-1, -1]
@@ -45,8 +61,8 @@ def test_guests_do_not_count():
         ["Venn, Jr.", "Venn, Jr., Dovrin", "Venn, Jr.; Pell"],
         ["Salt, Tin & Wire", "Salt, Tin & Wire, Venn"],
         ["Salt, the Younger"],
-        ["Dovrin; Venn", "Dovrin, Pell"],
-        ["Little Feat"],
+        ["Dovrin; Venn", "Dovrin, Pell", "Dovrin, JR Quire"],
+        ["Little Feat", "Little Feat feat. Pell", "Little Feat - ft. Pell", "Little Feat ft Pell"],
         ["Little"],
     ]
     numbers = iter(lead_artists(catalog_of([one for credits in by_lead for one in credits])))

@@ -13,6 +13,7 @@ from jplcont.data.readers.problems import blaming
 from jplcont.data.readers.sources import content, file_source, is_collection
 from jplcont.data.readers.tables import table_catalog
 from jplcont.errors import InputError
+from jplcont.forks import check_not_forked
 
 __all__ = ["read_playlists", "read_tracks"]
 
@@ -23,6 +24,7 @@ def read_playlists(path: str | Path, columns: Mapping[str, str] | None = None) -
     `columns` names a table's "playlist", "track" and "order" columns when they cannot be told.
     Blank values are ignored.
     """
+    check_not_forked()
     path = Path(path)
     flags = {flag: str(name) for flag, name in (columns or {}).items() if name}
     if unknown := flags.keys() - set(FLAGS):
