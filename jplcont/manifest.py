@@ -83,7 +83,8 @@ def read_manifest(workdir: Path) -> Manifest:
 def _add_origins(manifest: Manifest, workdir: Path) -> None:
     """Versions 1 and 2 list no fits, so those are found on the disk and matched by their steps."""
     folders = sorted((workdir / FITS).glob(f"*{SUFFIX}"), key=lambda path: path.stat().st_mtime)
-    manifest["fits"] = {folder.name: Origin(sources=[]) for folder in folders}
+    in_use = list(map(identity_of, manifest["stages"].values()))  # any of them may be a source
+    manifest["fits"] = {one.name: Origin(sources=in_use, fit=one.name) for one in folders}
     for slot, entry in manifest["stages"].items():
         summary = entry["summary"]
         if "out_of_time" not in summary and not slot.endswith(".split"):

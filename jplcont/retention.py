@@ -47,12 +47,12 @@ def thinned(manifest: Manifest, fits: Mapping[str, Length], *, spares: bool) -> 
     `fits` says how far each of the manifest's fits has come.
     """
     stages, aside = list(manifest["stages"].values()), manifest["set_aside"]
-    latest = {slot_of(folder): folder for folder in manifest["fits"]}  # these may be unfinished
+    begun = {folder: length for folder, length in fits.items() if length.steps}
+    latest = {slot_of(folder): folder for folder in begun}  # these may be unfinished
     kept_fits = {*latest.values(), *(one["origin"].get("fit") for one in stages if "origin" in one)}
     kept_stages: set[str] = set()
     if spares:
-        begun = {name: one for name, one in fits.items() if one.steps and name not in kept_fits}
-        kept_fits |= within_bound(begun)
+        kept_fits |= within_bound({name: begun[name] for name in begun if name not in kept_fits})
         kept_stages = within_bound({one["folder"]: length_of(one, manifest) for one in aside})
 
     origins = {name: origin for name, origin in manifest["fits"].items() if name in kept_fits}

@@ -149,13 +149,13 @@ class Workdir:
                 return None
         return Stage(folder, entry)
 
-    def _entries(self) -> list[Entry]:
+    def entries(self) -> list[Entry]:
         """Those in use, and then those that were set aside, the latest first."""
         return [*self.manifest["stages"].values(), *reversed(self.manifest["set_aside"])]
 
     def source(self, stage: Stage, key: str) -> Stage | None:
         """The stage whose identity another's summary has under `key`, if it is still there."""
-        for entry in self._entries():
+        for entry in self.entries():
             if identity_of(entry) == stage.summary.get(key) and (source := self._whole(entry)):
                 return source
         return None
@@ -168,12 +168,17 @@ class Workdir:
             raise InputError(f"{self.path} holds {held} model; `run` or `train` makes one")
         return stage
 
-    def find(self, slot: str, recipes: Sequence[Any]) -> Stage | None:
-        """An undamaged stage that one of these `recipes` made, even one that was set aside."""
+    def find(
+        self, slot: str, recipes: Sequence[Any], preferred: Sequence[Any] = ()
+    ) -> Stage | None:
+        """An undamaged stage that one of these `recipes` made, even one that was set aside.
+
+        Among several, one with a `preferred` identity comes first, and then the latest.
+        """
         digests = set(map(digest, recipes))
-        for entry in self._entries():
-            fits = slot_of(entry["folder"]) == slot and entry["recipe"] in digests
-            if not (fits and (stage := self._whole(entry))):
+        for entry in sorted(self.entries(), key=lambda one: identity_of(one) not in preferred):
+            matches = slot_of(entry["folder"]) == slot and entry["recipe"] in digests
+            if not (matches and (stage := self._whole(entry))):
                 continue
             if "content" not in entry or _content(stage.folder, entry["sizes"]) == entry["content"]:
                 return stage
@@ -242,7 +247,7 @@ class Workdir:
             reached = {name: newest_progress(self.fits / name) for name in before["fits"]}
             lengths = {name: Length(one.step, one.seconds) for name, one in reached.items()}
             after = thinned(before, lengths, spares=spares)
-            for path in self.fits.glob(f"*{SUFFIX}*"):
+            for path in self.fits.glob(f"*{SUFFIX}*"):  # a fit's name can go on, as in `.1`
                 if path.name in before["fits"].keys() - after["fits"].keys():
                     shutil.rmtree(path)
         self._update(**after)
@@ -250,7 +255,7 @@ class Workdir:
 
     def _delete_unlisted(self, slots: Iterable[str]) -> None:
         """Only in these slots, since a stage of another may be under way."""
-        listed = {entry["folder"] for entry in self._entries()}
+        listed = {entry["folder"] for entry in self.entries()}
         if cluster.leading():
             for path in (self.path / STAGES).glob(f"*{SUFFIX}"):
                 if slot_of(path.name) in slots and path.name not in listed:

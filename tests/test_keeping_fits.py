@@ -45,7 +45,7 @@ def test_a_trial_sets_the_fit_aside_and_says_how_to_get_it_back(workdir, trained
     assert launch("train", workdir, "--train.steps=3", *MODEL_ALONE)["steps_run"] == 3
     [message] = (line for line in capsys.readouterr().err.splitlines() if "set aside" in line)
     way_back, freeing = (shlex.split(one)[1:] for one in re.findall("`(.*?)`", message))
-    assert "150 steps" in message and Recommender.load(workdir).recommend(["track0001"]) != before
+    assert "step 150" in message and Recommender.load(workdir).recommend(["track0001"]) != before
 
     back = launch(way_back[0], workdir, *way_back[2:])
     assert (back["steps"], steps_run(back)) == (150, 0)
@@ -66,8 +66,10 @@ def test_an_unfinished_fit_outlasts_a_trial(tmp_path, monkeypatch, capsys):
     with monkeypatch.context() as patch:
         patch.setattr(loop, "_judge", lambda *a: (judge(*a), os.kill(os.getpid(), signal.SIGTERM)))
         assert main(["train", f"--workdir={workdir}", *flags, "--train.steps=120"]) == 130
-    launch("train", workdir, "--train.steps=2")
-    assert "fit of 101 steps was set aside" in capsys.readouterr().err
+    refusal(capsys, "train", workdir, "--train.steps=2", "--train.learning_rate=1e38")
+    launch("prune", workdir)  # a trial that failed is not the fit that was last worked on
+    launch("train", workdir, *flags, "--train.steps=2")
+    assert "fit, at step 101, is set aside" in capsys.readouterr().err
     assert launch("train", workdir, "--train.steps=120")["steps_run"] == 19
 
 
@@ -97,6 +99,9 @@ def test_a_look_at_other_vectors_leaves_the_fits_that_follow_them(workdir, train
     for window in 3, 2, 4, 6:  # more than are kept for their own sake
         launch("word2vec", workdir, f"--word2vec.window={window}", "--word2vec.epochs=1")
     assert launch("evaluate", workdir)["systems"] == trained[1]["systems"]
+    launch("export", workdir)
+    exported = np.load(workdir / "export" / "word2vec.npz")["vectors"]
+    np.testing.assert_array_equal(exported, np.load(next(trained[0].glob("stages/*/vectors.npy"))))
     assert (
         launch("word2vec", workdir, "--word2vec.window=5", "--word2vec.epochs=5")["steps_run"] == 0
     )
@@ -131,6 +136,16 @@ def test_a_fit_continues_on_other_hardware_and_a_new_one_is_sized_for_it(tmp_pat
     assert train(2) == (0, 32, 1, "bfloat16")
     assert train(3) == (1, 32, 1, "bfloat16")
     assert train(3, "--seed=1") == (3, 258, 2, "bfloat16")
+
+
+def test_a_fit_comes_back_with_vectors_that_a_time_limit_cut_short(tmp_path):
+    flags = write_lists(tmp_path / "a.txt", random_lists(60, 30)), *SMALL_FLAGS, *MODEL_ALONE
+    flags, workdir = (*flags, "--table.init=word2vec"), tmp_path / "workdir"
+    launch("word2vec", workdir, *flags, "--train.max_minutes=0.001")
+    launch("train", workdir, "--train.steps=3")
+    assert launch("word2vec", workdir)["steps_run"]
+    assert launch("train", workdir, "--train.steps=2")["steps_run"] == 2
+    assert steps_run(launch("train", workdir, "--train.steps=3")) == 0
 
 
 def test_a_precision_that_is_asked_for_is_another_fit(tmp_path):

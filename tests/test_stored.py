@@ -80,10 +80,14 @@ def test_an_outsized_track_that_release_3_added_is_bounded(copy_of):
     assert lengths[-1] < 2 * lengths[:-1].max()
 
 
-def test_release_3_continues_on_its_own_split_and_sizes_until_a_new_run(copy_of, monkeypatch):
+def test_release_3_continues_on_its_own_split_and_sizes_until_a_new_run(
+    copy_of, monkeypatch, capsys
+):
     """It was trained on three devices in bfloat16, with ten older copies among its playlists."""
     old = copy_of("0.3")
     report_hardware(monkeypatch, devices=4, bfloat16=False)
+    last = json.loads((old / "config.json").read_text())
+    (old / "config.json").write_text(json.dumps(last | {"model.blocks": 2}))  # as `table` leaves it
     launch("prepare", old)
     assert not any(
         fit["steps_run"] for fit in launch("train", old, "--train.steps=20")["fits"].values()
@@ -95,9 +99,15 @@ def test_release_3_continues_on_its_own_split_and_sizes_until_a_new_run(copy_of,
     scores = launch("evaluate", old)
     assert scores["queries"] == 160 and "flatters the scores" in as_text(scores)
 
+    capsys.readouterr()
     kept = json.loads((old / "workdir.json").read_text())["settings"]["overrides"]
     flags = [f"--{name}={value}" for name, value in kept.items() if "/" not in str(value)]
-    scores = launch("run", old, *flags, "--train.steps=22", "--noreport.enabled")
+    leaking = json.loads((STORED / "release_0.3" / "results.json").read_text())
+    (old / "table.json").write_text(json.dumps(leaking))  # as an earlier `table` would leave it
+    scores = launch("run", old, *flags, "--train.steps=22")
+    report = (old / "report" / "tables.md").read_text()
+    assert "playlists are left out" in report and "160 queries" not in report
+    assert capsys.readouterr().err.count("--split.keep_copies") == 2  # why, and the way back
     assert scores["queries"] == 160 - result["older_copies"]["kept"]
     assert launch("train", old, "--train.steps=22")["older_copies"]["kept"] == 0
     assert launch("train", old, "--train.steps=22", "--split.keep_copies")["steps_run"] == 0

@@ -27,30 +27,36 @@ class Choices:
     stored: dict[str, Any]  # a part of the workdir's settings, which is changed in place
     playlists: str  # their digest
 
-    def _key(self, kinds: Iterable[str], config: Config) -> str:
-        settings = [fit_settings(kind, config) | {PRECISION: None} for kind in kinds]
+    def _key(self, kind: str, config: Config) -> str:
+        settings = fit_settings(kind, config) | {PRECISION: None}
         shared = config.model.block, bool(config.features), bool(config.table.vectors)
         return digest([self.playlists, settings, shared])
+
+    def is_same_fit(self, one: Config, other: Config) -> bool:
+        return self._key("train", one) == self._key("train", other)
 
     def sizes(self, asked: Config) -> dict[str, Any]:
         """Those of the fits that were begun with these settings."""
         found: dict[str, Any] = {}
         for kind in SIZES:
-            found = self.stored.get("sizes", {}).get(self._key([kind], asked), {}) | found
+            found = self.stored.get("sizes", {}).get(self._key(kind, asked), {}) | found
         return found
 
     def remember_sizes(self, kinds: Iterable[str], asked: Config, sized: Config) -> None:
         values = flattened(sized)
         for kind in kinds:
             sizes = {name: values[name] for name in SIZES[kind]}
-            self.stored.setdefault("sizes", {})[self._key([kind], asked)] = sizes
+            self.stored.setdefault("sizes", {})[self._key(kind, asked)] = sizes
 
-    def remember_older_split(self, sized: Config) -> None:
-        """This fit was begun by a release whose splits kept older copies of playlists."""
-        self.stored["older_split"] = self._key(SIZES, sized)
+    def remember_older_split(self, kinds: Iterable[str], sized: Config) -> None:
+        """These fits were begun by a release whose splits kept older copies of playlists."""
+        keys = {*self.stored.get("older_split", []), *(self._key(kind, sized) for kind in kinds)}
+        self.stored["older_split"] = sorted(keys)
 
     def forget_older_split(self) -> None:
         self.stored.pop("older_split", None)
 
-    def has_older_split(self, sized: Config) -> bool:
-        return self.stored.get("older_split") == self._key(SIZES, sized)
+    def has_older_split(self, kinds: Iterable[str], sized: Config) -> bool:
+        """Whether these `kinds` of fit all have the settings that they had in that release."""
+        older = self.stored.get("older_split")
+        return older is not None and all(self._key(kind, sized) in older for kind in kinds)

@@ -27,8 +27,9 @@ from jplcont.errors import InputError
 from jplcont.experiment.stages import Experiment
 from jplcont.experiment.track_vectors import load_vectors
 from jplcont.experiment.unplayed import Predicted
-from jplcont.manifest import Summary
+from jplcont.manifest import SCORED, Summary
 from jplcont.recommend import Recommender
+from jplcont.workdir import Stage
 
 
 def vector_files(has_content: bool) -> list[str]:
@@ -127,12 +128,21 @@ def _move_model(fresh: Path, target: Path) -> None:
         path.replace(target / additions.FOLDER / path.name)
 
 
+def _models_own(experiment: Experiment, kind: str) -> Stage | None:
+    """The one that the model was made from, though other settings may have been tried since."""
+    workdir = experiment.workdir
+    scored = workdir.source(workdir.model(), SCORED) or workdir.model()
+    sources = scored.origin["sources"]
+    current = experiment.inputs.recipe in sources and experiment.split_stage.identity in sources
+    return workdir.source(scored, kind) if current else None
+
+
 def _write_vectors(experiment: Experiment, model: Recommender, folder: Path) -> None:
     catalog, tracks = experiment.inputs.playlists.catalog, experiment.split.vocabulary
-    vectors = load_vectors(experiment.word2vec())
+    vectors = load_vectors(_models_own(experiment, "word2vec") or experiment.word2vec())
     played = np.count_nonzero(experiment.split.counts())
     write_vectors(folder / "final", model.catalog.ids, model.vectors())
     write_vectors(folder / "word2vec", catalog.take(tracks[:played]).ids, vectors[:played])
     if experiment.inputs.has_content:
-        predicted = Predicted.load(experiment.cnn().folder)
+        predicted = Predicted.load((_models_own(experiment, "encoder") or experiment.cnn()).folder)
         write_vectors(folder / "content", catalog.take(predicted.tracks).ids, predicted.vectors)

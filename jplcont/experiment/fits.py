@@ -1,24 +1,22 @@
 """When a stored fit is reused, continued or started again."""
 
-import logging
 import math
-import shlex
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from jplcont.data.checksum import digest
 from jplcont.experiment.budget import Budget
 from jplcont.experiment.fitting import Fitting
 from jplcont.experiment.plan import Plan
+from jplcont.experiment.set_aside import Fit, last_fit, say_set_aside
 from jplcont.experiment.settings import Settings
-from jplcont.manifest import SERVED, Origin, Summary, slot_of
+from jplcont.manifest import SERVED, Entry, Origin, Summary, slot_of
 from jplcont.mesh import device_mesh
-from jplcont.retention import length_of
 from jplcont.train.progress import newest_progress
 from jplcont.workdir import Stage, Workdir
 
-_log = logging.getLogger(__name__)
 _PRECISIONS = ("float32", "bfloat16")
 
 
@@ -26,6 +24,7 @@ class Fits:
     def __init__(self, workdir: Workdir, command: str, settings: Settings, budget: Budget) -> None:
         self._workdir, self._command, self._budget = workdir, command, budget
         self._settings = settings
+        self._preferred = self._sources_to_bring_back()
         self._done: dict[str, Stage] = {}
         self._steps_run: dict[Path, int] = {}  # by this command
         self.summaries: dict[str, Summary] = {}
@@ -39,43 +38,63 @@ class Fits:
         if plan.slot in self._done:
             return self._done[plan.slot]
         workdir, minutes = self._workdir, plan.config.train.max_minutes
-        replaced, last_fit = workdir.finished(plan.slot), self._last_fit(plan)
+        in_use = workdir.finished(plan.slot)
+        # A served fit goes with its scored one, and needs no message of its own.
+        earlier = None if plan.kind == SERVED else last_fit(workdir, plan.fit_slot or plan.slot)
 
         # A single stage takes the earlier ones as they are, and its time limit is its own.
         asked_for = self._command in ("run", "table", _command_of(plan))
-        stage = workdir.find(plan.slot, list(map(plan.recipe, self._precisions(plan))))
+        recipes = list(map(plan.recipe, self._precisions(plan)))
+        stage = workdir.find(plan.slot, recipes, self._preferred)
         cut_short = stage.summary["max_minutes"] if stage and stage.summary["out_of_time"] else None
         if asked_for and cut_short and cut_short < (minutes or math.inf):
             stage = None
         counted = asked_for or stage is None
         if stage is None:
-            stage = self._fitted(plan, learn)
-        elif stage != replaced:
+            stage = self._fitted(plan, learn, earlier)
+        elif stage != in_use:
             workdir.use(stage)
             if folder := stage.origin.get("fit"):
-                workdir.use_fit(folder, stage.origin)
-        if stage != replaced:
-            self._say_what_is_set_aside(plan, stage, replaced, last_fit)
+                workdir.use_fit(folder, workdir.manifest["fits"].get(folder, stage.origin))
+            if earlier and earlier.origin != stage.origin:
+                say_set_aside(plan.name, earlier, workdir, self._settings.flags())
+        if stage != in_use:
             workdir.thin()
         self._budget.spend(plan.kind, stage.summary["seconds"] * counted)
         self._done[plan.slot], self.summaries[plan.name] = stage, self.summary_of(stage)
         return stage
+
+    def _sources_to_bring_back(self) -> list[Any]:
+        """Those of the fits that these very flags last made, if they have since been set aside.
+
+        A recipe alone cannot tell vectors that a time limit cut short from their continuation.
+        """
+        flags, latest = set(self._settings.flags()), dict[str, Entry]()
+        for entry in self._workdir.entries():
+            if "origin" in entry and set(entry["origin"].get("command", [])[1:]) == flags:
+                latest.setdefault(slot_of(entry["folder"]), entry)
+        aside = [one for one in latest.values() if one in self._workdir.manifest["set_aside"]]
+        return [source for one in aside for source in one["origin"]["sources"]]
 
     def _precisions(self, plan: Plan) -> tuple[str, ...]:
         """Where the precision is left to the machine, a fit that began in either one will do."""
         automatic = self._settings.config.train.precision is None
         return _PRECISIONS if automatic else (plan.config.train.precision,)
 
-    def _fitted(self, plan: Plan, learn: Callable[[Fitting], Summary]) -> Stage:
+    def _fitted(
+        self, plan: Plan, learn: Callable[[Fitting], Summary], earlier: Fit | None
+    ) -> Stage:
         workdir, train, steps_run = self._workdir, plan.config.train, 0
-        command = "table" if self._command == "table" else _command_of(plan)
-        origin = Origin(
-            sources=[*plan.sources, *(plan.labels or [])],
-            command=[command, *self._settings.flags()],
-        )
+        command = ["table" if self._command == "table" else _command_of(plan)]
+        command += self._settings.flags()
+        if plan.config.split.keep_copies and self._settings.config.split.keep_copies is None:
+            command.append("--split.keep_copies")
+        origin = Origin(sources=[*plan.sources, *(plan.labels or [])], command=command)
 
         def folder_for(steps: int) -> Path:
             folder = self._folder_for(plan, steps)
+            if earlier and earlier.origin.get("fit") != folder.name:
+                say_set_aside(plan.name, earlier, workdir, command)
             origin["fit"] = folder.name
             workdir.use_fit(folder.name, origin)
             return folder
@@ -90,11 +109,16 @@ class Fits:
 
         recipe = plan.recipe(train.precision)
         stage = workdir.build(plan.slot, recipe, fill, together=True, origin=origin)
+        if earlier and "fit" not in origin:  # gensim keeps no checkpoints
+            say_set_aside(plan.name, earlier, workdir, command)
         self._steps_run[stage.folder] = steps_run
         return stage
 
     def _folder_for(self, plan: Plan, steps: int) -> Path:
-        """The fit of this course that has come farthest without passing `steps`, or a new one."""
+        """The fit of this course that has come farthest without passing `steps`, or a new one.
+
+        Further folders of one course end in `.1`, `.2` and so on.
+        """
 
         def name(precision: str) -> str:
             return f"{plan.fit_slot or plan.slot}-{digest(plan.course(precision))}"
@@ -109,39 +133,6 @@ class Fits:
             return max(usable, key=reached.__getitem__)
         folders = (fits / (f"{own}.{number}" if number else own) for number in count())
         return next(folder for folder in folders if not reached.get(folder))
-
-    def _last_fit(self, plan: Plan) -> str | None:
-        slot = plan.fit_slot or plan.slot
-        folders = [name for name in self._workdir.manifest["fits"] if slot_of(name) == slot]
-        return folders[-1] if folders else None
-
-    def _say_what_is_set_aside(
-        self, plan: Plan, stage: Stage, replaced: Stage | None, last_fit: str | None
-    ) -> None:
-        """That is an unfinished fit, or the one that was replaced, unless it was continued."""
-        if plan.kind == SERVED:  # it goes with its scored fit
-            return
-        workdir, own = self._workdir, stage.origin.get("fit", "")
-        steps, origin = None, None
-        if replaced and replaced.origin.get("fit") != own:
-            steps, origin = length_of(replaced.entry, workdir.manifest).steps, replaced.origin
-        elif replaced and replaced.summary.get("steps", 0) > stage.summary.get("steps", 0):
-            steps, origin = replaced.summary["steps"], replaced.origin
-        if last_fit and last_fit != own:
-            reached = newest_progress(workdir.fits / last_fit).step
-            if reached > (steps or 0):
-                steps, origin = reached, workdir.manifest["fits"][last_fit]
-        if origin is None:
-            return
-        place, way_back = shlex.quote(f"--workdir={workdir.path}"), "the command that made it"
-        if "command" in origin:
-            command, *flags = origin["command"]
-            way_back = f"`jplcont {command} {place} {shlex.join(flags)}`"
-        _log.info(
-            "%s: the earlier fit%s was set aside. To get it back, with its inputs as they were, "
-            "run %s. To free its room, run `jplcont prune %s`.",
-            *(plan.name, f" of {steps:,} steps" if steps else "", way_back, place),
-        )
 
 
 def _command_of(plan: Plan) -> str:

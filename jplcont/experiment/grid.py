@@ -3,21 +3,19 @@
 import logging
 from typing import Any, get_args
 
-from jplcont.config import PLAIN, Config, SplitConfig, overridden
+from jplcont.config import Config, SplitConfig, overridden
 from jplcont.errors import InputError
 from jplcont.experiment.choices import SIZES
 from jplcont.experiment.evaluation import Evaluation
 from jplcont.experiment.inputs import Inputs
-from jplcont.experiment.settings import Settings
+from jplcont.experiment.settings import Settings, cell_config
 from jplcont.experiment.stages import Experiment, begin, sized_for
 from jplcont.manifest import Summary
-from jplcont.presets import configured
 from jplcont.workdir import Workdir
 
 _log = logging.getLogger(__name__)
 _PROTOCOLS = get_args(SplitConfig.__annotations__["protocol"])
 _KINDS = ("sasrec", "bert4rec")
-_MODEL_ALONE = {"rerank.enabled": False, "train.served": False, "table.content_dropout": 0.0}
 _PLAIN_INITS = ("scratch", "word2vec")
 _FIRST_ROW = "sasrec, scratch"
 
@@ -55,9 +53,8 @@ def table(workdir: Workdir, inputs: Inputs, settings: Settings) -> tuple[Experim
     )
 
     def config_of(changes: dict[str, Any]) -> Config:
-        """The cells are the published models unless the user's flags say otherwise."""
-        values = PLAIN | settings.overrides | _MODEL_ALONE | {"split.protocol": protocols[0]}
-        return sized_for(inputs, configured(settings.preset, values | changes), SIZES)
+        cell = {"split.protocol": protocols[0]} | changes
+        return sized_for(inputs, cell_config(settings.preset, settings.overrides, cell), SIZES)
 
     configs = [
         config_of({"model.kind": kind, "table.init": init})

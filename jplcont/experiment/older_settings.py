@@ -1,15 +1,19 @@
 """The settings of a workdir from an earlier release, completed so that its fits continue."""
 
 import json
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from jplcont.config import PLAIN, filled
+from jplcont.config import PLAIN, PUBLISHED, Config, ModelConfig, TableConfig, filled, overridden
 from jplcont.data.stored import reporting_damage
+from jplcont.errors import InputError
 from jplcont.experiment.choices import SIZES, Choices
 from jplcont.experiment.plan import PRECISION
-from jplcont.experiment.settings import FOR_ONE_COMMAND
-from jplcont.manifest import MODEL
+from jplcont.experiment.settings import FOR_ONE_COMMAND, cell_config
+from jplcont.manifest import MODEL, slot_of
 from jplcont.presets import Hardware, configured, sized
 from jplcont.workdir import Workdir
 
@@ -24,20 +28,53 @@ def saved_settings(workdir: Workdir) -> dict[str, Any]:
     last = _read(workdir.path / "config.json")
     if "defaults" not in saved and last and workdir.fits.is_dir():
         saved = saved | {"overrides": _first_defaults(last) | saved["overrides"]}
-    if not last.get("train.batch_size"):  # `prepare` leaves the sizes open
-        model = workdir.finished(MODEL)
-        last = _read(model.folder / "model.json").get("config", {}) if model else {}
-    if not (last or workdir.fits.is_dir()):
+    trained = list(_model_settings(workdir))
+    if not (trained or workdir.fits.is_dir()):
         return saved
 
-    asked = configured(saved["preset"], saved["overrides"])
-    sizes = {name: last.get(name) for names in SIZES.values() for name in names}
-    config = sized(filled(asked, sizes), inputs.summary["entries"], Hardware(False, 1, False))
+    preset, overrides = saved["preset"], saved["overrides"]
+    kinds = get_args(ModelConfig.__annotations__["kind"])
+    inits = get_args(TableConfig.__annotations__["init"])
+    cells = [
+        cell_config(preset, overrides, {"model.kind": kind, "table.init": init})
+        for kind, init in product(kinds, inits)
+    ]
+    # Only the last command's settings tell of an unfinished fit, but a model's own are surer.
     choices = Choices({}, inputs.summary["digest"])
-    choices.remember_older_split(config)
-    if last:
-        choices.remember_sizes(SIZES, asked, config)
+    slots = {*workdir.manifest["stages"], *map(slot_of, workdir.manifest["fits"])}
+    begun = [kind for kind in SIZES if kind != "train" or MODEL in slots]
+    for values in last, *trained:
+        _remember_sizes(choices, cells, values, inputs.summary["entries"])
+        asked = [configured(preset, overrides)]
+        for config in _remember_sizes(choices, asked, values, inputs.summary["entries"]):
+            choices.remember_older_split(begun, config)
     return saved | {"choices": choices.stored}
+
+
+def _remember_sizes(
+    choices: Choices, family: list[Config], values: dict[str, Any], entries: int
+) -> list[Config]:
+    """The sizes among these `values` for the whole `family`, if one of it leads to them all.
+
+    Gives the family with those sizes.
+    """
+    sizes = {name: values.get(name) for names in SIZES.values() for name in names}
+    pairs = []
+    for asked in family:
+        with suppress(InputError):  # not every cell of a table goes with every setting
+            pairs.append((asked, sized(filled(asked, sizes), entries, Hardware(False, 1, False))))
+    stored = overridden(Config(), PUBLISHED | values)
+    if any(choices.is_same_fit(config, stored) for _, config in pairs):
+        for asked, config in pairs:
+            choices.remember_sizes(SIZES, asked, config)
+    return [config for _, config in pairs]
+
+
+def _model_settings(workdir: Workdir) -> Iterator[dict[str, Any]]:
+    for slot in workdir.manifest["stages"]:
+        if (stage := workdir.finished(slot)) and "split" in stage.summary:
+            with suppress(InputError, KeyError):  # loading a damaged model reports it
+                yield _read(stage.folder / "model.json")["config"]
 
 
 def _read(path: Path) -> dict[str, Any]:

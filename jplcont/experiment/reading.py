@@ -34,20 +34,20 @@ class Reading:
 def read_inputs(workdir: Workdir, settings: Settings) -> Reading:
     """Files that were copied or saved again, but say the same, leave every stage current."""
     config, saved = settings.config, workdir.settings
-    columns, files = vars(config.columns), _of_read(settings.fingerprints)
-    last = _of_read(saved.get("fingerprints", {}))
-    first = saved.get("first_fingerprints", last)
-    current = first if files == last else files
-    if stored := workdir.finished("inputs", [current, columns]):
-        return Reading(Playlists.load(stored.folder), stored.summary, current)
+    columns, now = vars(config.columns), _of_read(settings.fingerprints)
+    last_seen = _of_read(saved.get("fingerprints", {}))
+    first_seen = saved.get("first_fingerprints", last_seen)  # with the content that is stored
+    files = first_seen if now == last_seen else now
+    if stored := workdir.finished("inputs", [files, columns]):
+        return Reading(Playlists.load(stored.folder), stored.summary, files)
 
     paths = {name: path for name, path in saved.get("overrides", {}).items() if name in _READ}
-    same_paths = [name for name, path in paths.items() if getattr(config, name) == path]
-    gone = {name for name in same_paths if not is_there(paths[name])}
-    reading = _read(config, current, workdir.finished("inputs"), gone)
-    stored = workdir.finished("inputs", [first, columns])
-    if stored and {*same_paths} == files.keys() == last.keys() and _is_stored(reading, stored):
-        return replace(reading, files=first, features=None)
+    unmoved = {name for name, path in paths.items() if getattr(config, name) == path}
+    gone = {name for name in unmoved if not is_there(paths[name])}
+    reading = _read(config, files, workdir.finished("inputs"), gone)
+    stored = workdir.finished("inputs", [first_seen, columns])
+    if stored and unmoved == now.keys() == last_seen.keys() and _is_stored(reading, stored):
+        return replace(reading, files=first_seen, features=None)
     for name in files:
         say_if_changed(name, workdir, settings)
     return reading

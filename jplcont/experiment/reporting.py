@@ -27,6 +27,9 @@ _PAGE = Path("report") / "report.html"
 def write(experiment: Experiment, run: Summary | None, table: Summary | None) -> str:
     """The page's path. It is written again only if something on it would change."""
     workdir, inputs = experiment.workdir, experiment.inputs
+    if any(one.get("older_copies", {}).get("left_out") for one in (run, table) if one):
+        # Scores of release 0.3 or earlier, which lack that count, have the leak.
+        run, table = (one if one and "older_copies" in one else None for one in (run, table))
     protocols = (table.get("protocols") or {table["protocol"]: table}) if table else {}
     fits = {
         cell: workdir.finished(cell) for one in protocols.values() for cell in one.get("cells", [])

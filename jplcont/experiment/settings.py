@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from jplcont.config import Config, flattened
+from jplcont.config import PLAIN, Config, flattened
 from jplcont.data.audio_files import is_audio_name
 from jplcont.data.checksum import digest
 from jplcont.errors import InputError, check_not_url
@@ -15,7 +15,7 @@ from jplcont.presets import PRESETS, configured
 
 _FILES = ("playlists", "tracks", "features", "table.vectors")
 PATHS = (*_FILES, "audio")
-_INPUTS = ("playlists", "tracks", "audio", "features", "columns.")
+INPUTS = ("playlists", "tracks", "audio", "features", "columns.")
 _FOR_ONE_MACHINE = ("spectrograms.", "cluster.")
 FOR_ONE_COMMAND = (
     "train.steps",
@@ -28,6 +28,7 @@ FOR_ONE_COMMAND = (
     *_FOR_ONE_MACHINE,
 )
 _READING = ("run", "table", "prepare", "word2vec", "cnn", "train")  # these look at the files again
+_MODEL_ALONE = {"rerank.enabled": False, "train.served": False, "table.content_dropout": 0.0}
 _DEFAULTS = 2  # counts the times that the default model has changed
 
 
@@ -51,7 +52,7 @@ class Settings:
         overrides = {
             name: value
             for name, value in saved.get("overrides", {}).items()
-            if not ("playlists" in given if name.startswith(_INPUTS) else afresh)
+            if not ("playlists" in given if name.startswith(INPUTS) else afresh)
         }
         for name, rival in ("audio", "features"), ("features", "audio"):
             if name in given:
@@ -100,6 +101,11 @@ class Settings:
             if not name.startswith(_FOR_ONE_MACHINE):
                 flags.append(f"--{name}={value}")
         return flags
+
+
+def cell_config(preset: str, overrides: Mapping[str, Any], cell: Mapping[str, Any]) -> Config:
+    """The cells of `table` are the published models unless the user's flags say otherwise."""
+    return configured(preset, {**PLAIN, **overrides, **_MODEL_ALONE, **cell})
 
 
 def check_trained_with(trained: Config, preset: str | None, given: Mapping[str, Any]) -> None:

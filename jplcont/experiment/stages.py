@@ -1,5 +1,6 @@
 """What each stage depends on, so that it reruns when any of that changes and at no other time."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -33,6 +34,7 @@ from jplcont.presets import sized
 from jplcont.runtime import cache_compilations, hardware, memory_limit, warn_of_unused_gpu
 from jplcont.workdir import Stage, Workdir
 
+_log = logging.getLogger(__name__)
 _ENCODER_LAYOUT = 2  # a stage with older files is written again from its checkpoint
 
 
@@ -79,10 +81,11 @@ def experiment_for(workdir: Workdir, inputs: Inputs, command: str) -> "Experimen
     pretrained = sized_for(inputs, asked, ()).table.init != "scratch"
     word2vec = cnn or command in ("word2vec", "export") or (train and pretrained)
     counts = {"word2vec": word2vec, "cnn": cnn, "train": train}
-    config = sized_for(inputs, asked, [kind for kind, needed in counts.items() if needed])
+    kinds = [kind for kind, needed in counts.items() if needed]
+    config = sized_for(inputs, asked, kinds)
     if command == "run":
         inputs.choices.forget_older_split()
-    elif asked.split.keep_copies is None and inputs.choices.has_older_split(config):
+    elif asked.split.keep_copies is None and inputs.choices.has_older_split(kinds, config):
         config = overridden(config, {"split.keep_copies": True})
     counts[SERVED] = train and config.train.served
     return Experiment(workdir, inputs, config, begin(workdir, inputs, command, config, **counts))
@@ -145,9 +148,16 @@ class Experiment:
             return {"playlists": read}
 
         recipe = [read, seed if protocol == "challenge" else pool is not None and checksum(pool)]
-        if self.copies["left_out"]:
-            recipe.append("without older copies")
         slot = f"{protocol}.split"
+        if self.copies["left_out"]:
+            if self.workdir.finished(slot, recipe):
+                _log.warning(
+                    "The earlier split kept %d older copies of playlists, which leak their "
+                    "targets, so training starts on a new one. --split.keep_copies brings back "
+                    "that split and its fits.",
+                    self.copies["left_out"],
+                )
+            recipe.append("without older copies")
         if stored := self.workdir.find(slot, [recipe]):
             return self.workdir.use(stored)
         return self.workdir.build(slot, recipe, fill, origin=Origin(sources=[]))

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 # The JSON of one test. Always: protocol, queries, test_playlists, candidates, unreachable, and
-# systems (name > metric > value). Optionally: seeds, system, baseline, statistics (name >
-# intervals, against_baseline, by_seed, coverage@10, by_popularity), views (title > scores) and
-# challenge (group > scores, or the reason why it was skipped).
+# systems (name > metric > value). Optionally: seeds, system, baseline, older_copies, statistics
+# (name > intervals, against_baseline, by_seed, coverage@10, by_popularity), views (title > scores)
+# and challenge (group > scores, or the reason why it was skipped).
 Scores = dict[str, Any]
 
 

@@ -68,6 +68,13 @@ def conditions(scores: Scores) -> str:
     if missed := scores["unreachable"]:
         share = missed / scores["queries"]
         parts.append(f"Targets that could not be hit count as misses: {missed:,} ({share:.1%}).")
+    copies = scores.get("older_copies", {})
+    if left_out := copies.get("left_out"):
+        parts.append(f"Older copies of longer playlists are left out: {left_out:,}.")
+    if kept := copies.get("kept"):
+        parts.append(
+            f"Older copies of longer playlists are kept, and flatter the scores: {kept:,}."
+        )
     if seeds := scores.get("seeds"):
         listed = ", ".join(map(str, seeds))
         parts.append(f"Mean of seeds {listed}." if len(seeds) > 1 else f"One seed ({listed}).")
