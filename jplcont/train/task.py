@@ -79,9 +79,12 @@ class Task:
 
     @cached_property
     def compiled_step(self) -> Any:
+        # Not through `self`: that cycle would keep the task's tables until a garbage collection.
+        unpadded_step, size = self.step, self.batches.size
+
         def step(state: State, batch: Batch) -> tuple[State, Array]:
-            rows = jax.tree.map(lambda padded: padded[: self.batches.size], batch.rows)
-            return self.step(state, Batch(rows, batch.shared))
+            rows = jax.tree.map(lambda padded: padded[:size], batch.rows)
+            return unpadded_step(state, Batch(rows, batch.shared))
 
         outputs = (self._shardings, whole_on(self.mesh))
         return jax.jit(step, donate_argnums=0, out_shardings=outputs)

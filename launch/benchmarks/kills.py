@@ -21,7 +21,7 @@ from jplcont.data.demo_corpus import write_demo_corpus
 from launch.benchmarks.processes import command_line
 
 _KILLS = 20
-_SMALL = "--train.steps=400 --train.validate_every=50 --cnn.epochs=6 --cnn.hidden=128"
+_SMALL = "--train.steps=400 --train.validate_every=25 --cnn.epochs=6 --cnn.hidden=128"
 
 
 def _progress(workdir: Path) -> set[str]:

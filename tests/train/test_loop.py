@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import weakref
 from dataclasses import replace
 
 import jax
@@ -72,6 +73,14 @@ def test_the_pace_falls_at_the_end_or_from_the_best_state_after_a_stall(
     state, progress, _ = fit(task, Schedule(steps, 2, patience=2, cooldown=0.5), tmp_path)
     assert progress.step == progress.best_step == 2 * len(scores)
     assert state["paces"].tolist() == [0, *paces]  # the stale steps have left no trace
+
+
+def test_a_task_is_freed_as_soon_as_its_fit_is_done(tmp_path):
+    task = task_on(1)
+    fit(task, Schedule(1), tmp_path)
+    alive = weakref.ref(task)
+    del task
+    assert alive() is None  # what it holds can be gigabytes
 
 
 def test_a_time_limit_ends_the_fit(tmp_path):
