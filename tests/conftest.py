@@ -43,6 +43,12 @@ def trained(tmp_path_factory, corpus):
     return workdir, launch("run", workdir, *run_flags(corpus))
 
 
+@pytest.fixture
+def workdir(trained, tmp_path):
+    """A copy of `trained`, whose fit took 150 steps."""
+    return shutil.copytree(trained[0], tmp_path / "copy of trained")
+
+
 @pytest.fixture(scope="session")
 def titled(tmp_path_factory):
     """A workdir of playlists with titles and Spotify URIs, under the `challenge` protocol."""

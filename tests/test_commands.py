@@ -27,11 +27,6 @@ from tests.support import (
 )
 
 
-@pytest.fixture
-def workdir(trained, tmp_path):
-    return shutil.copytree(trained[0], tmp_path / "moved")
-
-
 def rebuilt(workdir, *command):
     before = stage_folders(workdir)
     launch(command[0], workdir, *command[1:])

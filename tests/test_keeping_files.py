@@ -10,11 +10,6 @@ from jplcont.bundle import FILES
 from tests.support import STORED, launch, refusal, snapshot, stage_folders
 
 
-@pytest.fixture
-def workdir(trained, tmp_path):
-    return shutil.copytree(trained[0], tmp_path / "workdir")
-
-
 @pytest.mark.parametrize(
     "name, text",
     [

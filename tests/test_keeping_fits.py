@@ -8,7 +8,6 @@ import shutil
 import signal
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -28,12 +27,6 @@ from tests.support import (
     stage_folders,
     write_lists,
 )
-
-
-@pytest.fixture
-def workdir(trained, tmp_path):
-    """Its fit took 150 steps."""
-    return shutil.copytree(trained[0], tmp_path / "workdir")
 
 
 def steps_run(result):

@@ -14,11 +14,6 @@ from jplcont.launch import main
 from tests.support import ids, launch, run_flags
 
 
-@pytest.fixture
-def workdir(trained, tmp_path):
-    return shutil.copytree(trained[0], tmp_path / "workdir")
-
-
 @pytest.fixture(scope="module")
 def features(corpus):
     return dict(zip(*read_vectors(corpus / "features.npz"), strict=True))
