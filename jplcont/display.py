@@ -102,15 +102,13 @@ def _fits(result: Result) -> Iterator[str]:
 
 def _older_copies(result: Result) -> Iterator[str]:
     copies = result["older_copies"]
+    what = "Older copies, which are the beginning of a longer playlist"
     if copies["left_out"]:
-        yield (
-            f"{copies['left_out']:,} playlists are older copies, the beginning of a longer one. "
-            "They take no part in the scored fit or its test."
-        )
+        yield f"{what}: {copies['left_out']:,}. They take no part in the scored fit or its test."
     if copies["kept"]:
         yield (
-            f"{copies['kept']:,} playlists are older copies, the beginning of a longer one. This "
-            "split keeps them, which flatters the scores; `run` with the default preset does not."
+            f"{what}: {copies['kept']:,}. This split keeps them, which flatters the scores; `run` "
+            "with the default preset does not."
         )
 
 

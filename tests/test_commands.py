@@ -156,7 +156,7 @@ def test_random_playlists_score_at_chance_even_beside_their_older_copies(tmp_pat
     flags = playlists, "--table.init=word2vec", "--train.steps=300"
     result = launch("run", tmp_path / "workdir", *flags, *SMALL_FLAGS)
     assert (result["queries"], result["older_copies"]) == (3000, {"left_out": 3000, "kept": 0})
-    assert "3,000 playlists are older copies" in as_text(result)
+    assert "beginning of a longer playlist: 3,000" in as_text(result)
     served = Recommender.load(tmp_path / "workdir")._bundle
     assert served.counts.sum() == result["inputs"]["entries"]
     assert len(result["systems"]) >= 5

@@ -19,7 +19,7 @@ _REMEDY = "delete it, and the command that made it makes it again"
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block has ended without an error."""
     if path.exists() and not path.is_file():  # a device such as /dev/null would be replaced too
-        raise InputError(f"{path} is not a file; give the name of one to write")
+        raise InputError(f"{path}: cannot be written, since it is not a file")
     # The name is unique because several machines may write the same file at once.
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
     try:
