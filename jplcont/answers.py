@@ -1,6 +1,5 @@
 """From seeds to described lists, for one state of a model."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -215,9 +214,7 @@ def _within_limit(groups: np.ndarray, limit: int) -> np.ndarray:
     >>> _within_limit(np.array([4, -1, 4, -1, 2, 4]), 1).tolist()
     [True, True, False, True, True, False]
     """
-    within, taken = np.ones(len(groups), bool), Counter[int]()
-    places = np.flatnonzero(groups >= 0)
-    for place, group in zip(places.tolist(), groups[places].tolist(), strict=True):
-        taken[group] += 1
-        within[place] = taken[group] <= limit
-    return within
+    order = np.argsort(groups, kind="stable")
+    earlier = np.empty(len(groups), int)
+    earlier[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return (earlier < limit) | (groups < 0)

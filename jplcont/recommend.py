@@ -203,7 +203,6 @@ class Recommender:
 
     def similar(self, track: Name, k: int = 10, *, distinct: bool = True) -> Recommendations:
         """The `k` other tracks whose vectors have the highest cosine with this one's."""
-        check_not_forked()
         [track] = _as_list([track])
         [row] = self.finder.indices([track]).tolist()
         if row < 0:

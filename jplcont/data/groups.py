@@ -10,6 +10,12 @@ from jplcont.data.ragged import Ragged
 KINDS = ("artist", "album")
 
 
+def first_places(keys: pl.Series) -> pl.Series:
+    """For each key, the place of the first that equals it. A null stays null."""
+    first = pl.when(pl.col("key").is_not_null()).then(pl.col("index").min().over("key"))
+    return keys.to_frame("key").with_row_index().select(first).to_series()
+
+
 def group_numbers(catalog: Catalog) -> np.ndarray:
     """int32 [tracks, KINDS]: one numbering for both, with -1 where unknown.
 
@@ -17,10 +23,9 @@ def group_numbers(catalog: Catalog) -> np.ndarray:
     """
     artist = pl.col("artist").str.to_lowercase()
     album = artist.fill_null("") + "\0" + pl.col("album").str.to_lowercase()
-    keys = pl.concat(catalog.frame.select(artist, album=album).get_columns()).rename("key")
-    first = pl.when(pl.col("key").is_not_null()).then(pl.col("index").min().over("key"))
-    firsts = keys.to_frame().with_row_index().select(first.rank("dense").fill_null(0))
-    return (firsts.to_series().to_numpy().astype(np.int32) - 1).reshape(len(KINDS), -1).T.copy()
+    keys = pl.concat(catalog.frame.select(artist, album=album).get_columns())
+    numbers = first_places(keys).rank("dense").fill_null(0).to_numpy().astype(np.int32) - 1
+    return numbers.reshape(len(KINDS), -1).T.copy()
 
 
 def shared_groups(numbers: np.ndarray) -> np.ndarray:

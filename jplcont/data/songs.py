@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from jplcont.data.catalog import Catalog
+from jplcont.data.groups import first_places
 from jplcont.data.lookup import name_key
 
 # These match names as `name_key` spells them, in brackets or not.
@@ -37,9 +38,7 @@ def _known(column: str, placeholders: str) -> pl.Expr:
 
 def _numbered(keys: pl.Series) -> np.ndarray:
     """The place of the first equal key, or -1 for a null."""
-    first = pl.when(pl.col("key").is_not_null()).then(pl.col("index").min().over("key"))
-    places = keys.to_frame("key").with_row_index().select(first.cast(pl.Int32).fill_null(-1))
-    return places.to_series().to_numpy()
+    return first_places(keys).cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 def song_numbers(catalog: Catalog) -> np.ndarray:

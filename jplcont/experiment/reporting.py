@@ -15,7 +15,7 @@ from jplcont.experiment.evaluation import scored_fit
 from jplcont.experiment.grid import init_label
 from jplcont.experiment.stages import Experiment
 from jplcont.experiment.track_vectors import VECTORS, load_vectors
-from jplcont.manifest import MODEL, Summary
+from jplcont.manifest import MODEL, STAGES, Summary
 from jplcont.recommend import Recommender
 from jplcont.report.contents import Contents, Curve, Example, Norms, TrackMap
 from jplcont.workdir import Stage
@@ -54,7 +54,7 @@ def write(experiment: Experiment, run: Summary | None, table: Summary | None) ->
         curves = (_curve(workdir.fits, *one) for one in models.items())
         contents = Contents(
             inputs=inputs.summary,
-            generated=Path(inputs.config.playlists or "").parent.parent == workdir.path / "stages",
+            generated=Path(inputs.config.playlists or "").parent.parent == workdir.path / STAGES,
             run=run,
             table=protocols,
             curves=[curve for curve in curves if curve.steps],

@@ -128,9 +128,8 @@ class Checkpoints:
         folder = self._path(step)
         try:
             if not (folder / _CHECKSUMS).exists():  # then loading it is the only test
-                return read_progress(self._folder, step).step == step and bool(
-                    _is_finite(self._state(step))
-                )
+                progress = read_progress(self._folder, step)
+                return progress.step == step and bool(_is_finite(self._state(step)))
             seal = json.loads((folder / _CHECKSUMS).read_bytes())
             if seal["version"] > VERSION:
                 raise InputError(f"{folder} was written by a newer jplcont; upgrade to open it")
