@@ -88,11 +88,10 @@ def _addition(stored: Mapping[str, np.ndarray], encoder: "Encoder", trained: Cat
     from jplcont.encoder import Heard
 
     catalog = _details(stored)
-    if encoder.identity == stored["encoder"]:
-        # Up to release 0.3, features of any size were taken as they came.
-        takes_features = len(encoder.input_shape) == 1
-        if not (takes_features and encoder.far_out(stored["inputs"]).any()):
-            return catalog, stored["vectors"]
+    same_encoder = encoder.identity == stored["encoder"]
+    # Up to release 0.3, features of any size were taken as they came.
+    if same_encoder and not (encoder.takes_features and encoder.far_out(stored["inputs"]).any()):
+        return catalog, stored["vectors"]
     inputs = arranged(stored["inputs"], list(stored.get("columns", [])), encoder.columns)
     if inputs.shape[1:] != encoder.input_shape:
         raise InputError("this model's encoder takes another kind of content")

@@ -69,6 +69,12 @@ class Encoder:
             return checksum(arrays["params/Dense_2/kernel"])
 
     @cached_property
+    def takes_features(self) -> bool:
+        """Or else audio. Telling that reads no weights."""
+        with self._arrays() as arrays:
+            return "scaling" in arrays.files
+
+    @cached_property
     def _bounds(self) -> np.ndarray:
         """Of the features in training. Beyond them its vectors, and so the scores, grow freely."""
         if "bounds" in self._stored:
@@ -139,9 +145,9 @@ class Encoder:
         if not count:
             return np.zeros((0, self.config.model.width), np.float32)
         model = content_encoder(self.config, str(stored["front_end"]))  # type: ignore[arg-type]
-        inputs = np.clip(heard.inputs, *self._bounds) if "scaling" in stored else heard.inputs
+        inputs = np.clip(heard.inputs, *self._bounds) if self.takes_features else heard.inputs
         content: Any = Heard(inputs, heard.frames, stored.get("scaling"))
-        size = 256 if "scaling" in stored else 1 if count < 8 else 8
+        size = 256 if self.takes_features else 1 if count < 8 else 8
         parts = predictions(
             model, {"params": stored["params"]}, content, np.arange(count), size, self.mesh
         )

@@ -166,7 +166,7 @@ def add(request: Request) -> Result:
             tracks |= dict(zip(ids, arranged(vectors, columns, wanted), strict=True))
     if paths := [Path(one).expanduser() for one in (given.get("audio"), *request.words) if one]:
         files = named_files(paths, model.catalog, details)
-        tracks |= beside_added(files, model.added_sounds(), details)
+        tracks |= beside_added(files, model.catalog, model.added_sounds(), details)
     if not tracks:
         raise InputError("add needs audio files, --audio=FOLDER or --features=FILE")
     rows = details.indices(list(tracks))

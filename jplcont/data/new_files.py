@@ -37,15 +37,17 @@ def named_files(paths: Sequence[Path], known: Catalog, details: Catalog) -> dict
 
 
 def beside_added(
-    files: Mapping[str, Path], added: Mapping[str, str], details: Catalog
+    files: Mapping[str, Path], known: Catalog, added: Mapping[str, str], details: Catalog
 ) -> dict[str, Path]:
     """Under ids that replace no other recording among the `added`, which has their checksums.
 
     A namesake gets its path as its id. A file that `details` ties to an id keeps that id.
     """
     tied = set(details.frame.drop_nulls("audio_path")["track_id"])
-    # An id that is the file's own path shows that its name was taken.
-    named_alike = {one for one, path in files.items() if one in added or one == plain_path(path)}
+    # A new id that is the file's own path shows that its name was taken.
+    by_path = [one for one, path in files.items() if one == plain_path(path)]
+    named_alike = {one for one, row in zip(by_path, known.indices(by_path), strict=True) if row < 0}
+    named_alike |= files.keys() & added.keys()
     clashing = sorted(named_alike - tied)
     kept = {one: path for one, path in files.items() if one not in named_alike or one in tied}
     by_sound = {sound: one for one, sound in added.items()}

@@ -74,8 +74,8 @@ class Settings:
             if name in _FILES:
                 current = name in given or (rereads and is_there(path))
                 fingerprints[name] = _fingerprint(path) if current else saved["fingerprints"][name]
-        audio_is_there = "audio" in overrides and _holds_audio(Path(overrides["audio"]))
-        look = "audio" in given or (audio_is_there and (rereads or command == "spectrograms"))
+        may_look = "audio" in overrides and (rereads or command == "spectrograms")
+        look = "audio" in given or (may_look and _holds_audio(Path(overrides["audio"])))
         preset = preset or ("default" if afresh else saved.get("preset", "default"))
         return cls(preset, overrides, fingerprints, look, deepcopy(saved.get("choices", {})))
 

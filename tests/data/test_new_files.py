@@ -45,13 +45,21 @@ def test_only_the_same_recording_or_a_path_in_the_details_replaces_an_added_trac
     added = {}
     for song, track_id in zip(songs * 2, ["intro", str(path), f"{path} (2)"] * 2, strict=True):
         shutil.copy(song, path)
-        assert beside_added({"intro": path}, added, NOTHING) == {track_id: path}
+        assert beside_added({"intro": path}, NOTHING, added, NOTHING) == {track_id: path}
         added[track_id] = checksum(clip_codes(path))
     added = {"intro": added["intro"]}
     tied = Catalog.from_frame(pl.DataFrame({"track_id": ["intro"], "audio_path": ["intro.wav"]}))
-    assert beside_added({"intro": path}, added, tied) == {"intro": path}
+    assert beside_added({"intro": path}, NOTHING, added, tied) == {"intro": path}
     with pytest.raises(InputError, match="not the recording that was added as 'intro'"):
-        beside_added({"intro": path}, added, Catalog.from_ids(["intro"]))
+        beside_added({"intro": path}, NOTHING, added, Catalog.from_ids(["intro"]))
+
+
+def test_a_file_that_the_model_was_trained_with_is_not_decoded(tmp_path, monkeypatch):
+    decoded = []
+    monkeypatch.setattr("jplcont.data.new_files.decoded", lambda paths: decoded.extend(paths) or [])
+    files = {str(tmp_path / "01.mp3"): tmp_path / "01.mp3"}
+    assert beside_added(files, Catalog.from_ids(list(files)), {}, NOTHING) == files
+    assert not decoded
 
 
 def test_an_added_file_gives_way_to_its_copy_in_the_library(known):
