@@ -236,5 +236,6 @@ def test_a_longer_time_limit_continues_a_fit_and_the_same_one_does_not(corpus, t
     first = launch("train", tmp_path, *flags, "--train.steps=400", "--train.max_minutes=0.001")
     assert first["out_of_time"] and first["steps"] < 400
     again = launch("train", tmp_path, "--train.steps=400", "--train.max_minutes=0.001")
-    assert (again["steps"], again["steps_run"]) == (first["steps"], 0)
+    none_run = {"steps_run": 0}
+    assert again == first | none_run | {"fits": {"sasrec": first["fits"]["sasrec"] | none_run}}
     assert launch("train", tmp_path, "--train.steps=400")["steps"] == 400

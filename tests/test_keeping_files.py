@@ -27,6 +27,11 @@ def test_an_export_overwrites_nothing_of_the_users(workdir, tmp_path, capsys, na
     assert snapshot(tmp_path / "site") == {path: text.encode()}
 
 
+def test_an_export_leaves_even_an_empty_folder_alone(workdir, tmp_path, capsys):
+    (tmp_path / "model").mkdir()
+    assert "would be overwritten" in refusal(capsys, "export", workdir, f"--out={tmp_path}")
+
+
 def test_a_second_export_replaces_only_what_the_first_wrote(workdir, titled, tmp_path, capsys):
     site, other = tmp_path / "site", shutil.copytree(titled, tmp_path / "titled")
     launch("export", workdir, f"--out={site}")

@@ -122,7 +122,7 @@ def test_no_compiled_program_holds_a_copy_of_the_table():
     usual = jax.config.values[setting]
     jax.config.update(setting, state["table"].nbytes // 2)
     try:
-        with pytest.warns(UserWarning, match="constant"):
+        with pytest.warns(UserWarning, match=r"constants|Closed-over constant"):
             jax.jit(lambda ids: state["table"][ids])(np.arange(3))
         with warnings.catch_warnings(action="error", category=UserWarning):
             task.validate(task.compiled_step(state, task.placed_batch(0))[0])
