@@ -127,6 +127,23 @@ def test_an_export_of_release_3_is_replaced_and_what_was_added_to_it_stays(copy_
     assert "as two different tracks" in refusal(capsys, "export", old, f"--out={out}")
 
 
+@pytest.mark.parametrize("name", ["0.4", "0.4_export"])
+def test_release_4_gives_the_answers_that_it_gave(copy_of, name):
+    model = Recommender.load(copy_of(name))
+    answer = model.recommend(SEED, 8)
+    assert [int(one[-2:]) for one in ids(answer)] == [48, 12, 53, 10, 24, 28, 56, 16]
+    assert answer[0].score == pytest.approx(0.9869, abs=1e-3)
+    assert ids(model.similar("new", 2)) == ["track0059", "track0015"]
+    assert model.embed([[0.5, -0.25]])[0, 0] == pytest.approx(-0.010774, abs=2e-4)
+
+
+def test_release_4_finds_its_fits_done_and_continues_them(copy_of):
+    old = copy_of("0.4")
+    fits = launch("train", old, "--train.steps=20")["fits"]
+    assert len(fits) == 4 and not any(fit["steps_run"] for fit in fits.values())
+    assert launch("train", old, "--train.steps=22", *MODEL_ALONE)["steps_run"] == 2
+
+
 def test_a_newer_model_is_refused(copy_of):
     old = copy_of("0.1")
     (stage_folders(old)["model"] / "model.json").write_text('{"version": 99}'.ljust(9999))
