@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 from jplcont.errors import InputError
 
 if TYPE_CHECKING:
-    from jplcont.answers import Recommendation
-    from jplcont.data.mel import log_mel
-    from jplcont.data.readers import read_playlists
-    from jplcont.recommend import Recommender
+    from jplcont.data.audio.mel import log_mel
+    from jplcont.data.formats import read_playlists
+    from jplcont.recommend.answers import Recommendation
+    from jplcont.recommend.recommender import Recommender
 
 __all__ = ["InputError", "Recommendation", "Recommender", "log_mel", "read_playlists"]
 
 # Imported on first use, so that `--help` and the audio workers start without JAX.
 _HOMES = {
-    "Recommendation": "jplcont.answers",
-    "Recommender": "jplcont.recommend",
-    "log_mel": "jplcont.data.mel",
-    "read_playlists": "jplcont.data.readers",
+    "Recommendation": "jplcont.recommend.answers",
+    "Recommender": "jplcont.recommend.recommender",
+    "log_mel": "jplcont.data.audio.mel",
+    "read_playlists": "jplcont.data.formats",
 }
 
 

@@ -16,7 +16,7 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session", autouse=True)
 def own_compilation_cache(tmp_path_factory):
-    from jplcont.runtime import cache_compilations
+    from jplcont.system.hardware import cache_compilations
 
     own = tmp_path_factory.getbasetemp()
     shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own

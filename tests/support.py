@@ -8,16 +8,16 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from jplcont.cli.main import main
+from jplcont.config.presets import Hardware, configured, sized
+from jplcont.data.audio.library import Library
 from jplcont.data.copies import older_copies
 from jplcont.data.demo_corpus import write_demo_corpus
-from jplcont.data.library import Library
+from jplcont.data.formats import read_playlists, read_tracks
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
-from jplcont.data.readers import read_playlists, read_tracks
 from jplcont.data.splits import split_playlists
-from jplcont.launch import main
-from jplcont.mesh import device_mesh
-from jplcont.presets import Hardware, configured, sized
+from jplcont.system.mesh import device_mesh
 
 STORED = Path(__file__).parent / "stored"
 SMALL = {
@@ -134,8 +134,8 @@ def refusal(capsys, command, workdir, *flags):
 def report_hardware(monkeypatch, accelerated=False, devices=4, bfloat16=False):
     """Training then runs on this many of the virtual devices, and is sized for such a machine."""
     hardware = Hardware(accelerated, devices, bfloat16)
-    monkeypatch.setattr("jplcont.experiment.stages.hardware", lambda: hardware)
-    monkeypatch.setattr("jplcont.experiment.fits.device_mesh", lambda: mesh_of(devices))
+    monkeypatch.setattr("jplcont.pipeline.stages.hardware", lambda: hardware)
+    monkeypatch.setattr("jplcont.pipeline.fits.device_mesh", lambda: mesh_of(devices))
 
 
 def snapshot(folder):

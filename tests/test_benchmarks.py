@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from jplcont.config.presets import PRESETS
 from jplcont.data.splits import Split
-from jplcont.presets import PRESETS
 from launch.benchmarks import comparisons
 from launch.benchmarks.__main__ import table_rows
 from launch.benchmarks.bench import Bench, Comparison

@@ -9,8 +9,8 @@ import pytest
 
 import jplcont
 from jplcont import read_playlists
-from jplcont.flags import parse
-from jplcont.launch import main
+from jplcont.cli.flags import parse
+from jplcont.cli.main import main
 from tests.support import SMALL_FLAGS
 
 ROOT = Path(__file__).parents[1]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from jplcont.flags import parse
+from jplcont.cli.flags import parse
 
 LAUNCH = Path(__file__).parents[1] / "launch"
 STAND_INS = {

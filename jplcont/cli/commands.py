@@ -6,22 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from jplcont import cluster
-from jplcont.data.readers import read_playlists
-from jplcont.data.stored import reporting_damage
+from jplcont.cli.flags import Request
+from jplcont.config.presets import configured
+from jplcont.data.formats import read_playlists
 from jplcont.errors import InputError
-from jplcont.experiment.inputs import Inputs
-from jplcont.experiment.older_settings import saved_settings
-from jplcont.experiment.settings import Settings, check_trained_with
-from jplcont.flags import Request
-from jplcont.forks import check_not_forked
-from jplcont.manifest import MODEL, STAGES, Summary
-from jplcont.presets import configured
-from jplcont.workdir import Workdir
+from jplcont.pipeline.inputs import Inputs
+from jplcont.pipeline.older_settings import saved_settings
+from jplcont.pipeline.remembered import Settings, check_trained_with
+from jplcont.system import cluster
+from jplcont.system.files import reporting_damage
+from jplcont.system.forks import check_not_forked
+from jplcont.system.manifest import MODEL, STAGES, Summary
+from jplcont.system.workdir import Workdir
 
 Result = dict[str, Any]
 
-_SERVING = ("recommend", "similar", "add", "challenge")
+_WITH_A_MODEL = ("recommend", "similar", "add", "challenge")
 _RESULTS, _TABLE = "results.json", "table.json"
 _DEMO_WORKDIR = "runs/demo"
 _DEMO_SETTINGS = {"cnn.epochs": 12, "train.epochs": 30}
@@ -29,10 +29,10 @@ _DEMO_SETTINGS = {"cnn.epochs": 12, "train.epochs": 30}
 
 def carry_out(request: Request) -> Result:
     check_not_forked()
-    if request.command in _SERVING:
-        from jplcont import serving
+    if request.command in _WITH_A_MODEL:
+        from jplcont.cli import model_commands
 
-        return getattr(serving, request.command)(request)
+        return getattr(model_commands, request.command)(request)
     cluster.join(configured("default", request.overrides).cluster)
     with closing(Workdir(request.workdir or _DEMO_WORKDIR)) as workdir:
         if request.overrides.get("spectrograms.machines", 1) > 1:
@@ -62,9 +62,9 @@ def _stages(request: Request, workdir: Workdir) -> Result:
         extracted = {"spectrograms": inputs.extract()} if command == "spectrograms" else {}
         return {"inputs": inputs.summary} | extracted
 
-    from jplcont.experiment import grid, reporting
-    from jplcont.experiment.evaluation import evaluated
-    from jplcont.experiment.stages import experiment_for
+    from jplcont.pipeline import grid, reporting
+    from jplcont.pipeline.evaluation import evaluated
+    from jplcont.pipeline.stages import experiment_for
 
     table: Summary | None
     if command == "table":
@@ -102,7 +102,7 @@ def _stored(workdir: Workdir, name: str, inputs: Inputs) -> Summary | None:
 
 def _check_model(request: Request, workdir: Workdir) -> Settings:
     """The workdir's settings, once it is clear that the flags describe its model."""
-    from jplcont.bundle import read_description
+    from jplcont.recommend.bundle import read_description
 
     check_trained_with(
         read_description(workdir.model().folder)[0], request.preset, request.overrides
@@ -115,7 +115,7 @@ def _check_model(request: Request, workdir: Workdir) -> Settings:
 
 
 def _evaluate(request: Request, workdir: Workdir) -> Result:
-    from jplcont.experiment.evaluation import evaluated
+    from jplcont.pipeline.evaluation import evaluated
 
     settings = _check_model(request, workdir)
     result = evaluated(workdir, settings.config.eval.queries)
@@ -124,9 +124,9 @@ def _evaluate(request: Request, workdir: Workdir) -> Result:
 
 
 def _report(request: Request, workdir: Workdir) -> Result:
-    from jplcont.experiment import reporting
-    from jplcont.experiment.evaluation import evaluated
-    from jplcont.experiment.stages import experiment_for
+    from jplcont.pipeline import reporting
+    from jplcont.pipeline.evaluation import evaluated
+    from jplcont.pipeline.stages import experiment_for
 
     only_table = (workdir.path / _TABLE).is_file() and not workdir.finished(MODEL)
     settings = _settings(request, workdir) if only_table else _check_model(request, workdir)
@@ -138,10 +138,10 @@ def _report(request: Request, workdir: Workdir) -> Result:
 
 
 def _export(request: Request, workdir: Workdir) -> Result:
-    from jplcont.bundle import EXPORTED
-    from jplcont.experiment.export import export, vector_files
-    from jplcont.experiment.stages import experiment_for
-    from jplcont.overwriting import check_out
+    from jplcont.cli.overwriting import check_out
+    from jplcont.pipeline.export import export, vector_files
+    from jplcont.pipeline.stages import experiment_for
+    from jplcont.recommend.bundle import EXPORTED
 
     inputs = Inputs(workdir, _check_model(request, workdir))
     out = Path(request.options.out or workdir.path / "export").expanduser()
@@ -172,7 +172,7 @@ def _spectrogram_share(request: Request, workdir: Workdir) -> Result:
 
 
 def _demo(request: Request, workdir: Workdir) -> Result:
-    from jplcont import serving
+    from jplcont.cli import model_commands
     from jplcont.data.demo_corpus import write_demo_corpus
 
     stored = workdir.settings.get("overrides", {}).get("playlists")
@@ -194,4 +194,4 @@ def _demo(request: Request, workdir: Workdir) -> Result:
     result = _stages(replace(request, command="run", overrides=overrides), workdir)
     seed = read_playlists(paths["playlists"]).to_lists()[0][:5]
     asked = replace(request, words=seed, workdir=str(workdir.path), preset=None, overrides={})
-    return {"generated": True} | result | serving.recommend(asked)
+    return {"generated": True} | result | model_commands.recommend(asked)

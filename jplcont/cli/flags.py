@@ -11,9 +11,9 @@ from typing import Any, Literal, get_args, get_origin
 
 from absl import flags
 
-from jplcont.config import AUTO, Config, leaves, overridden, setting
+from jplcont.config.presets import PRESETS
+from jplcont.config.settings import AUTO, Config, leaves, overridden, setting
 from jplcont.errors import InputError, check_not_url
-from jplcont.presets import PRESETS
 
 COMMANDS = {
     "demo": "Generate a small corpus with audio, and run everything on it.",

@@ -1,4 +1,4 @@
-"""The command line's entry point: `python -m jplcont.launch --help`."""
+"""Runs one command, and turns what goes wrong into a message and an exit status."""
 
 import errno
 import gc
@@ -10,8 +10,8 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from jplcont.cli.flags import LISTING, help_page, parse
 from jplcont.errors import InputError, first_line, is_out_of_memory
-from jplcont.flags import LISTING, help_page, parse
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -64,10 +64,11 @@ def _sigterm_as_ctrl_c() -> Iterator[None]:
 def _launch(arguments: Sequence[str]) -> None:
     request = parse(arguments)
     # Imported late, so that a mistyped flag is answered at once.
-    from jplcont import allocator
+    from jplcont.system import allocator
 
     allocator.keep_freed_memory()
-    from jplcont import cluster, commands, output
+    from jplcont.cli import commands, output
+    from jplcont.system import cluster
 
     log = logging.getLogger("jplcont")
     log.handlers, log.propagate = [logging.StreamHandler()], False
@@ -97,7 +98,3 @@ def script() -> None:
     status = main()
     gc.freeze()
     sys.exit(status)
-
-
-if __name__ == "__main__":
-    script()

@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from jplcont.answers import Recommendations
-from jplcont.config import Columns
-from jplcont.data.audio_files import is_audio_name
+from jplcont.cli.flags import Request
+from jplcont.cli.overwriting import check_out
+from jplcont.config.settings import Columns
+from jplcont.data.audio.files import is_audio_name
+from jplcont.data.audio.spellings import located
 from jplcont.data.catalog import Catalog
 from jplcont.data.content import arranged
-from jplcont.data.new_files import beside_added, named_files
+from jplcont.data.formats import read_playlists, read_tracks
+from jplcont.data.formats.files import PLAYLIST_SUFFIXES
+from jplcont.data.formats.problems import blaming
 from jplcont.data.playlists import Playlists
-from jplcont.data.readers import read_playlists, read_tracks
-from jplcont.data.readers.problems import blaming
-from jplcont.data.readers.sources import PLAYLIST_SUFFIXES
-from jplcont.data.spellings import located
 from jplcont.errors import InputError, UnknownTracksWarning
-from jplcont.experiment.settings import check_trained_with
-from jplcont.flags import Request
-from jplcont.overwriting import check_out
-from jplcont.recommend import Recommender
-from jplcont.runtime import cache_compilations
+from jplcont.pipeline.remembered import check_trained_with
+from jplcont.recommend.answers import Recommendations
+from jplcont.recommend.new_files import beside_added, named_files
+from jplcont.recommend.recommender import Recommender
+from jplcont.system.hardware import cache_compilations
 
 Result = dict[str, Any]
 _NEAR_MATCHES_FOR = 5  # unknown tracks; each is a search of the catalogue
@@ -155,7 +155,7 @@ def similar(request: Request) -> Result:
 
 
 def add(request: Request) -> Result:
-    from jplcont.data.features import read_features
+    from jplcont.data.formats.features import read_features
 
     given, model = request.overrides, _loaded(request, "audio", "features", "tracks")
     details = read_tracks(given["tracks"]) if "tracks" in given else Catalog.from_ids([])
@@ -183,7 +183,7 @@ def add(request: Request) -> Result:
 
 
 def challenge(request: Request) -> Result:
-    from jplcont.data.submission import ANSWER_TRACKS, read_challenge, write_submission
+    from jplcont.data.formats.submission import ANSWER_TRACKS, read_challenge, write_submission
 
     options = request.options
     path = request.words[0] if request.words else request.overrides.get("playlists")

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from jplcont import display
+from jplcont.cli import display
+from jplcont.cli.flags import LISTING, Request
 from jplcont.errors import InputError
-from jplcont.flags import LISTING, Request
 
 
 def deliver(result: dict[str, Any], request: Request) -> None:
@@ -24,8 +24,8 @@ def deliver(result: dict[str, Any], request: Request) -> None:
             raise InputError("--format=m3u holds one playlist; give --out=FOLDER for several")
         print(texts[0], end="", flush=True)
         return
-    from jplcont.data.stored import replacing
-    from jplcont.overwriting import check_out
+    from jplcont.cli.overwriting import check_out
+    from jplcont.system.files import write_atomically
 
     paths = [Path(out).expanduser()]
     if len(texts) > 1 or (form == "m3u" and paths[0].is_dir()):
@@ -34,8 +34,7 @@ def deliver(result: dict[str, Any], request: Request) -> None:
     if len(paths) > 1:
         paths[0].parent.mkdir(parents=True, exist_ok=True)
     for path, text in zip(paths, texts, strict=True):
-        with replacing(path) as file:
-            file.write(text.encode(errors="backslashreplace"))
+        write_atomically(path, text)
     print(f"Wrote {out}.", file=sys.stderr)
     if request.options.json:
         print(json.dumps(result), flush=True)
@@ -45,7 +44,7 @@ def _texts(result: dict[str, Any], form: str) -> list[str]:
     """One, or for M3U one for each playlist."""
     if form in ("json", "table"):
         return [(json.dumps(result) if form == "json" else display.as_text(result)) + "\n"]
-    from jplcont.data.writers import as_csv, as_m3u
+    from jplcont.data.formats.writers import as_csv, as_m3u
 
     answers = [
         [track | {"reason": display.reason(track) or None} for track in one["recommendations"]]

@@ -5,16 +5,23 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from jplcont import additions
-from jplcont.bundle import EXPORTED, FILES, RECORD, VECTOR_FILES, is_bundle, read_description
-from jplcont.config import flattened
-from jplcont.data.audio_files import is_audio_name
+from jplcont.cli.flags import Request
+from jplcont.config.settings import flattened
+from jplcont.data.audio.files import is_audio_name
 from jplcont.errors import InputError
-from jplcont.experiment.settings import PATHS
-from jplcont.flags import Request
-from jplcont.manifest import MANIFEST
-from jplcont.recommend import model_folders
-from jplcont.workdir import LOCK, OWN_NAMES, Workdir
+from jplcont.pipeline.remembered import PATHS
+from jplcont.recommend import additions
+from jplcont.recommend.bundle import (
+    EXPORTED,
+    FILES,
+    RECORD,
+    VECTOR_FILES,
+    is_bundle,
+    read_description,
+)
+from jplcont.recommend.recommender import model_folders
+from jplcont.system.manifest import MANIFEST
+from jplcont.system.workdir import LOCK, OWN_NAMES, Workdir
 
 _log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from jplcont.config import PUBLISHED, Config, filled, overridden
+from jplcont.config.settings import PUBLISHED, Config, filled, overridden
 from jplcont.errors import InputError
 
 _PAPERS = PUBLISHED | {

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from jplcont.config import Config
+from jplcont.config.settings import Config
 from jplcont.data.content import Content
 from jplcont.data.packing import Packing, Shuffle
 from jplcont.data.ragged import Ragged

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from jplcont.data.stored import reporting_damage
+from jplcont.system.files import reporting_damage
 
 DETAILS = ("title", "artist", "album", "audio_path")
 

@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from jplcont.data.checksum import checksum
 from jplcont.errors import InputError
+from jplcont.system.checksum import checksum
 
 
 class Content(Protocol):

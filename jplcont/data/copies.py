@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from jplcont.config import Config
+from jplcont.config.settings import Config
 from jplcont.data.ragged import Ragged
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Self
 
 from jplcont.data.catalog import Catalog
-from jplcont.data.checksum import checksum
 from jplcont.data.ragged import Ragged
-from jplcont.data.stored import reporting_damage
 from jplcont.errors import InputError
+from jplcont.system.checksum import checksum
+from jplcont.system.files import reporting_damage
 
 FORMAT_VERSION = 1
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import SHORTEST_QUERY, Split, cut_lengths, sample, split_playlists
-from jplcont.data.stored import load_array
 from jplcont.errors import InputError
+from jplcont.system.files import load_array
 
 _CHALLENGE_SHARE, _CHALLENGE_MOST = 0.1, 10_000
 

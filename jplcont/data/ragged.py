@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from jplcont.data.stored import load_array
+from jplcont.system.files import load_array
 
 
 def runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -9,10 +9,10 @@ from typing import Self
 
 import numpy as np
 
-from jplcont.config import SplitConfig
+from jplcont.config.settings import SplitConfig
 from jplcont.data.ragged import Ragged
-from jplcont.data.stored import load_arrays
 from jplcont.errors import InputError
+from jplcont.system.files import load_arrays
 
 SHORTEST_QUERY = 3  # one track to train on, one to validate and one to test
 _ARRAYS = ("vocabulary", "queried", "validation_targets", "test_targets", "pool")

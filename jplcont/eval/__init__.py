@@ -1,1 +1,1 @@
-"""Ranking, metrics and baselines."""
+"""Metrics, intervals, and how each protocol scores a system's lists."""

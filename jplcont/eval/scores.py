@@ -6,8 +6,8 @@ import numpy as np
 
 from jplcont.eval.metrics import per_query
 from jplcont.eval.statistics import Values, compared
-from jplcont.experiment.exams import MAIN, Continuation, Exam, NextTrack, Outcome
-from jplcont.manifest import Summary
+from jplcont.eval.tasks import MAIN, Continuation, Exam, NextTrack, Outcome
+from jplcont.system.manifest import Summary
 
 ALL_GROUPS = "all groups"
 _PLAYS = {"no plays": 0, "1-4 plays": 1, "5-19 plays": 5, "20-99 plays": 20, "100 or more": 100}

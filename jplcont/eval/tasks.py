@@ -12,9 +12,9 @@ from jplcont.data.protocols import Apart
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries, Split, rows_of, sample
 from jplcont.eval.challenge import GROUP_SIZE, GROUPS, LIST, Group, list_metrics
-from jplcont.eval.lists import Top
 from jplcont.eval.metrics import CUTOFFS, listed_ranks
-from jplcont.eval.scorers import Scorer
+from jplcont.retrieval.lists import Top
+from jplcont.retrieval.scorers import Scorer
 
 MAIN = "main"
 Outcome = dict[str, np.ndarray]

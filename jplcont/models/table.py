@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh
 
-from jplcont.mesh import AXIS, SPLIT, WHOLE, placed, split_over, whole_on
+from jplcont.system.mesh import AXIS, SPLIT, WHOLE, placed, split_over, whole_on
 
 _ROW_MULTIPLE = 1024
 _TRANSFER_ROWS = 1 << 15

@@ -13,9 +13,9 @@ from jax.sharding import Mesh
 
 from jplcont.data.ragged import Ragged
 from jplcont.eval.metrics import ndcg
-from jplcont.eval.scorers import DotScorer
-from jplcont.models.placement import FIRST_WEIGHTS, with_ones
+from jplcont.models.cold_start import FIRST_WEIGHTS, with_ones
 from jplcont.models.table import table_from
+from jplcont.retrieval.scorers import DotScorer
 
 WARM_LOSS = 0.015  # the share of played tracks' NDCG@10 that unplayed ones may cost
 _MOST_PAIRS = 6_000_000

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from jplcont.config import Config, flattened
-from jplcont.data.checksum import digest
-from jplcont.experiment.plan import PRECISION, fit_settings
+from jplcont.config.settings import Config, flattened
+from jplcont.pipeline.plan import PRECISION, fit_settings
+from jplcont.system.checksum import digest
 
 # The settings that follow the hardware, by the kind of fit. The others follow from these.
 SIZES = {

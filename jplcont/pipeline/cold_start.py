@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 from jax.sharding import Mesh
 
-from jplcont.bundle import Bundle
 from jplcont.data.splits import Side, Split, rows_of
-from jplcont.data.stored import load_array, load_arrays
-from jplcont.experiment.calibration import TopTens, fair_offset, fitted_weights, ridge_mapping
-from jplcont.models.placement import FIRST_WEIGHTS, LONE_WEIGHTS, Placement
+from jplcont.models.cold_start import FIRST_WEIGHTS, LONE_WEIGHTS, Placement
 from jplcont.models.table import unit
+from jplcont.pipeline.calibration import TopTens, fair_offset, fitted_weights, ridge_mapping
+from jplcont.recommend.bundle import Bundle
+from jplcont.system.files import load_array, load_arrays
 
 PREDICTED, CLIPS = "predicted.npy", "clips.npz"
 _ANCHORS, _STAND_INS, _RIVALS = 32_768, 10_000, 32_768

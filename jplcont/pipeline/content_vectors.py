@@ -7,21 +7,21 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from jplcont import cluster
-from jplcont.bundle import ENCODER, save_params
 from jplcont.data.batches import Contexts
 from jplcont.data.content import Content, FeatureStore
 from jplcont.data.groups import group_means
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries, Side
 from jplcont.errors import InputError
-from jplcont.eval.plays import REACH, Plays
-from jplcont.eval.scorers import vector_scorer
-from jplcont.experiment.fitting import Fitting
-from jplcont.experiment.unplayed import CLIPS, PREDICTED
-from jplcont.manifest import Summary
-from jplcont.models.cnn import FrontEnd
+from jplcont.models.content.cnn import FrontEnd
 from jplcont.models.table import row_blocks, unit
+from jplcont.pipeline.cold_start import CLIPS, PREDICTED
+from jplcont.pipeline.fitting import Fitting
+from jplcont.recommend.bundle import ENCODER, save_params
+from jplcont.retrieval.inverted_index import REACH, Plays
+from jplcont.retrieval.scorers import vector_scorer
+from jplcont.system import cluster
+from jplcont.system.manifest import Summary
 from jplcont.train.content_task import content_encoder, content_task, predictions
 
 TESTED = "tested.npz"

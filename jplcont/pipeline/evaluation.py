@@ -7,23 +7,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from jplcont import cluster
-from jplcont.bundle import Bundle, load_params, read_description, save_params
-from jplcont.config import Config
+from jplcont.config.settings import Config
+from jplcont.data.audio.library import completed, completed_digest
 from jplcont.data.copies import copies_summary, copies_under
-from jplcont.data.library import completed, completed_digest
 from jplcont.data.playlists import Playlists
 from jplcont.data.splits import Split
 from jplcont.errors import InputError
-from jplcont.experiment.exams import Exam, exams_of
-from jplcont.experiment.scores import Outcomes, scores_of
-from jplcont.experiment.systems import Named, baselines, model_systems
-from jplcont.experiment.track_vectors import load_vectors
-from jplcont.experiment.unplayed import Predicted
-from jplcont.manifest import MODEL, SCORED, Summary
-from jplcont.mesh import device_mesh
-from jplcont.runtime import cache_compilations
-from jplcont.workdir import Stage, Workdir
+from jplcont.eval.scores import Outcomes, scores_of
+from jplcont.eval.tasks import Exam, exams_of
+from jplcont.pipeline.cold_start import Predicted
+from jplcont.pipeline.systems import Named, baselines, model_systems
+from jplcont.pipeline.track_vectors import load_vectors
+from jplcont.recommend.bundle import Bundle, load_params, read_description, save_params
+from jplcont.system import cluster
+from jplcont.system.hardware import cache_compilations
+from jplcont.system.manifest import MODEL, SCORED, Summary
+from jplcont.system.mesh import device_mesh
+from jplcont.system.workdir import Stage, Workdir
 
 _OUTCOMES = "outcomes.npz"
 _log = logging.getLogger(__name__)

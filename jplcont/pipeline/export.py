@@ -8,8 +8,13 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from jplcont import additions
-from jplcont.bundle import (
+from jplcont.data.formats.vectors.writing import write_vectors
+from jplcont.errors import InputError
+from jplcont.pipeline.cold_start import Predicted
+from jplcont.pipeline.stages import Experiment
+from jplcont.pipeline.track_vectors import load_vectors
+from jplcont.recommend import additions
+from jplcont.recommend.bundle import (
     CHECKSUMS,
     ENCODER,
     EXPORTED,
@@ -19,17 +24,11 @@ from jplcont.bundle import (
     is_bundle,
     seal,
 )
-from jplcont.data.checksum import file_checksums
-from jplcont.data.store import write_atomically
-from jplcont.data.stored import flush_to_disk
-from jplcont.data.vector_export import write_vectors
-from jplcont.errors import InputError
-from jplcont.experiment.stages import Experiment
-from jplcont.experiment.track_vectors import load_vectors
-from jplcont.experiment.unplayed import Predicted
-from jplcont.manifest import SCORED, Summary
-from jplcont.recommend import Recommender
-from jplcont.workdir import Stage
+from jplcont.recommend.recommender import Recommender
+from jplcont.system.checksum import file_checksums
+from jplcont.system.files import flush_to_disk, write_atomically
+from jplcont.system.manifest import SCORED, Summary
+from jplcont.system.workdir import Stage
 
 
 def vector_files(has_content: bool) -> list[str]:

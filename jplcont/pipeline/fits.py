@@ -6,16 +6,16 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from jplcont.data.checksum import digest
-from jplcont.experiment.budget import Budget
-from jplcont.experiment.fitting import Fitting
-from jplcont.experiment.plan import Plan
-from jplcont.experiment.set_aside import Fit, last_fit, say_set_aside
-from jplcont.experiment.settings import Settings
-from jplcont.manifest import SERVED, Entry, Origin, Summary, slot_of
-from jplcont.mesh import device_mesh
-from jplcont.train.progress import newest_progress
-from jplcont.workdir import Stage, Workdir
+from jplcont.pipeline.budget import Budget
+from jplcont.pipeline.fitting import Fitting
+from jplcont.pipeline.plan import Plan
+from jplcont.pipeline.remembered import Settings
+from jplcont.pipeline.set_aside import Fit, last_fit, say_set_aside
+from jplcont.system.checksum import digest
+from jplcont.system.manifest import SERVED, Entry, Origin, Summary, slot_of
+from jplcont.system.mesh import device_mesh
+from jplcont.system.progress import newest_progress
+from jplcont.system.workdir import Stage, Workdir
 
 _PRECISIONS = ("float32", "bfloat16")
 

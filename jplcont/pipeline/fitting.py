@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 from jax.sharding import Mesh
 
-from jplcont import cluster
-from jplcont.config import Config
-from jplcont.manifest import Summary
+from jplcont.config.settings import Config
+from jplcont.system import cluster
+from jplcont.system.manifest import Summary
 from jplcont.train.loop import Schedule, finished, fit
 from jplcont.train.task import State, Task
 

@@ -3,15 +3,15 @@
 import logging
 from typing import Any, get_args
 
-from jplcont.config import Config, SplitConfig, overridden
+from jplcont.config.settings import Config, SplitConfig, overridden
 from jplcont.errors import InputError
-from jplcont.experiment.choices import SIZES
-from jplcont.experiment.evaluation import Evaluation
-from jplcont.experiment.inputs import Inputs
-from jplcont.experiment.settings import Settings, cell_config
-from jplcont.experiment.stages import Experiment, begin, sized_for
-from jplcont.manifest import Summary
-from jplcont.workdir import Workdir
+from jplcont.pipeline.choices import SIZES
+from jplcont.pipeline.evaluation import Evaluation
+from jplcont.pipeline.inputs import Inputs
+from jplcont.pipeline.remembered import Settings, cell_config
+from jplcont.pipeline.stages import Experiment, begin, sized_for
+from jplcont.system.manifest import Summary
+from jplcont.system.workdir import Workdir
 
 _log = logging.getLogger(__name__)
 _PROTOCOLS = get_args(SplitConfig.__annotations__["protocol"])

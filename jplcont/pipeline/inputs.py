@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from jplcont.config import flattened
-from jplcont.data.checksum import checksum
+from jplcont.config.settings import flattened
+from jplcont.data.audio.extraction import SKIPPED_LIST, extract
+from jplcont.data.audio.library import Library, completed, completed_digest
+from jplcont.data.audio.store import SpectrogramStore
 from jplcont.data.content import Content, FeatureStore
-from jplcont.data.extraction import SKIPPED_LIST, extract
-from jplcont.data.library import Library, completed, completed_digest
+from jplcont.data.formats.vectors.reading import read_vectors
 from jplcont.data.splits import content_sides
-from jplcont.data.store import SpectrogramStore
-from jplcont.data.stored import load_array, reporting_damage
-from jplcont.data.vectors import read_vectors
 from jplcont.errors import InputError
-from jplcont.experiment.choices import Choices
-from jplcont.experiment.reading import places_in, read_inputs, say_if_changed
-from jplcont.experiment.settings import Settings, is_there
-from jplcont.manifest import Summary
-from jplcont.workdir import Workdir
+from jplcont.pipeline.choices import Choices
+from jplcont.pipeline.reading import places_in, read_inputs, say_if_changed
+from jplcont.pipeline.remembered import Settings, is_there
+from jplcont.system.checksum import checksum
+from jplcont.system.files import load_array, reporting_damage
+from jplcont.system.manifest import Summary
+from jplcont.system.workdir import Workdir
 
 _log = logging.getLogger(__name__)
 _PROTOCOLS_WITH_CONTENT = ("cut", "paper", "cold")

@@ -6,7 +6,7 @@ however XLA fuses or recomputes. A job that passes can still run out of memory.
 
 from typing import NamedTuple
 
-from jplcont.config import Config
+from jplcont.config.settings import Config
 from jplcont.errors import InputError
 
 _FLOAT = 4

@@ -11,17 +11,17 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from jplcont import cluster
-from jplcont.bundle import ENCODER, INPUT_ROWS, TABLE, TITLES, Bundle
-from jplcont.config import overridden
+from jplcont.config.settings import overridden
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Split, rows_of, unsplit
-from jplcont.experiment.fitting import Fitting
-from jplcont.experiment.reranking import learn_ranker
-from jplcont.experiment.unplayed import Predicted, calibrated
-from jplcont.manifest import Summary
 from jplcont.models.table import read_table, row_blocks
+from jplcont.pipeline.cold_start import Predicted, calibrated
+from jplcont.pipeline.fitting import Fitting
+from jplcont.pipeline.reranking import learn_ranker
+from jplcont.recommend.bundle import ENCODER, INPUT_ROWS, TABLE, TITLES, Bundle
+from jplcont.system import cluster
+from jplcont.system.manifest import Summary
 from jplcont.train.sequence_task import Start, sequence_task, track_vectors
 from jplcont.train.task import State
 from jplcont.train.track_parts import CONTENT, INPUTS, TrackParts, input_rows

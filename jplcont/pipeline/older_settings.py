@@ -7,15 +7,23 @@ from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
-from jplcont.config import PLAIN, PUBLISHED, Config, ModelConfig, TableConfig, filled, overridden
-from jplcont.data.stored import reporting_damage
+from jplcont.config.presets import Hardware, configured, sized
+from jplcont.config.settings import (
+    PLAIN,
+    PUBLISHED,
+    Config,
+    ModelConfig,
+    TableConfig,
+    filled,
+    overridden,
+)
 from jplcont.errors import InputError
-from jplcont.experiment.choices import SIZES, Choices
-from jplcont.experiment.plan import PRECISION
-from jplcont.experiment.settings import FOR_ONE_COMMAND, cell_config
-from jplcont.manifest import MODEL, slot_of
-from jplcont.presets import Hardware, configured, sized
-from jplcont.workdir import Workdir
+from jplcont.pipeline.choices import SIZES, Choices
+from jplcont.pipeline.plan import PRECISION
+from jplcont.pipeline.remembered import FOR_ONE_COMMAND, cell_config
+from jplcont.system.files import reporting_damage
+from jplcont.system.manifest import MODEL, slot_of
+from jplcont.system.workdir import Workdir
 
 _RESIZED = ("model.", "train.", "cnn.batch_size")
 _FOLLOWING = ("model.heads", "model.hidden", "train.validate_every", PRECISION)

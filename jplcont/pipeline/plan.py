@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from jplcont.config import PLAIN, Config, flattened
+from jplcont.config.settings import PLAIN, Config, flattened
 
 # The settings that matter to each kind of fit, which is named after its command.
 _SETTINGS = {

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from jplcont.config import Config
+from jplcont.config.settings import Config
 from jplcont.data.catalog import Catalog
 from jplcont.data.content import FeatureStore
-from jplcont.data.features import Features, read_features
+from jplcont.data.formats import read_playlists, read_tracks
+from jplcont.data.formats.features import Features, read_features
 from jplcont.data.playlists import Playlists
-from jplcont.data.readers import read_playlists, read_tracks
 from jplcont.data.splits import SHORTEST_QUERY
-from jplcont.data.stored import reporting_damage
 from jplcont.errors import InputError
-from jplcont.experiment.settings import Settings, is_there
-from jplcont.manifest import Summary
-from jplcont.workdir import Stage, Workdir
+from jplcont.pipeline.remembered import Settings, is_there
+from jplcont.system.files import reporting_damage
+from jplcont.system.manifest import Summary
+from jplcont.system.workdir import Stage, Workdir
 
 _log = logging.getLogger(__name__)
 _READ = ("playlists", "tracks", "features")

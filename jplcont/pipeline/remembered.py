@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from jplcont.config import PLAIN, Config, flattened
-from jplcont.data.audio_files import is_audio_name
-from jplcont.data.checksum import digest
+from jplcont.config.presets import PRESETS, configured
+from jplcont.config.settings import PLAIN, Config, flattened
+from jplcont.data.audio.files import is_audio_name
 from jplcont.errors import InputError, check_not_url
-from jplcont.presets import PRESETS, configured
+from jplcont.system.checksum import digest
 
 _FILES = ("playlists", "tracks", "features", "table.vectors")
 PATHS = (*_FILES, "audio")

@@ -6,19 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from jplcont.bundle import ENCODER, Bundle, load_params, read_description
 from jplcont.data.catalog import Catalog
 from jplcont.data.splits import sample
-from jplcont.data.stored import load_array
-from jplcont.experiment.content_vectors import TESTED
-from jplcont.experiment.evaluation import scored_fit
-from jplcont.experiment.grid import init_label
-from jplcont.experiment.stages import Experiment
-from jplcont.experiment.track_vectors import VECTORS, load_vectors
-from jplcont.manifest import MODEL, STAGES, Summary
-from jplcont.recommend import Recommender
+from jplcont.pipeline.content_vectors import TESTED
+from jplcont.pipeline.evaluation import scored_fit
+from jplcont.pipeline.grid import init_label
+from jplcont.pipeline.stages import Experiment
+from jplcont.pipeline.track_vectors import VECTORS, load_vectors
+from jplcont.recommend.bundle import ENCODER, Bundle, load_params, read_description
+from jplcont.recommend.recommender import Recommender
 from jplcont.report.contents import Contents, Curve, Example, Norms, TrackMap
-from jplcont.workdir import Stage
+from jplcont.system.files import load_array
+from jplcont.system.manifest import MODEL, STAGES, Summary
+from jplcont.system.workdir import Stage
 
 _MAPPED, _NORMS, _EXAMPLES, _SHOWN = 1500, 2000, 4, 5
 _PAGE = Path("report") / "report.html"

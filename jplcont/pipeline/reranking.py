@@ -8,15 +8,15 @@ from dataclasses import replace
 import jax
 import numpy as np
 
-from jplcont import cluster
 from jplcont.data.splits import Queries, Split
-from jplcont.eval.baselines import NEIGHBOURS, POPULARITY, RULES
-from jplcont.eval.candidates import DEPTH, Candidates
-from jplcont.eval.features import SEQUENCE
 from jplcont.eval.metrics import ndcg
-from jplcont.eval.reranker import RERANKED, Reranker, standardised
-from jplcont.experiment.fitting import Fitting
-from jplcont.manifest import Summary
+from jplcont.pipeline.fitting import Fitting
+from jplcont.retrieval.baselines import NEIGHBOURS, POPULARITY, RULES
+from jplcont.retrieval.candidates import DEPTH, Candidates
+from jplcont.retrieval.features import SEQUENCE
+from jplcont.retrieval.reranker import RERANKED, Reranker, standardised
+from jplcont.system import cluster
+from jplcont.system.manifest import Summary
 from jplcont.train.ranker_task import ranker_task
 from jplcont.train.task import State
 

@@ -4,10 +4,10 @@ import logging
 import shlex
 from typing import NamedTuple
 
-from jplcont.experiment.settings import INPUTS
-from jplcont.manifest import SCORED, Origin, slot_of
-from jplcont.train.progress import newest_progress
-from jplcont.workdir import Workdir
+from jplcont.pipeline.remembered import INPUTS
+from jplcont.system.manifest import SCORED, Origin, slot_of
+from jplcont.system.progress import newest_progress
+from jplcont.system.workdir import Workdir
 
 _log = logging.getLogger(__name__)
 

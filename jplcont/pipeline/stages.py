@@ -9,30 +9,30 @@ from typing import Any
 
 import numpy as np
 
-from jplcont.bundle import ENCODER, Bundle
-from jplcont.config import Config, filled, flattened, overridden
-from jplcont.data.checksum import checksum
+from jplcont.config.presets import sized
+from jplcont.config.settings import Config, filled, flattened, overridden
 from jplcont.data.copies import copies_summary, copies_under, without
 from jplcont.data.groups import group_numbers, shared_groups
 from jplcont.data.protocols import split_challenge, split_cold
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Side, Split, rows_of, split_playlists
 from jplcont.errors import InputError
-from jplcont.experiment.budget import Budget
-from jplcont.experiment.content_vectors import Clips, learn_content
-from jplcont.experiment.fits import Fits
-from jplcont.experiment.fitting import Fitting
-from jplcont.experiment.inputs import Inputs
-from jplcont.experiment.memory import check_memory
-from jplcont.experiment.plan import Plan
-from jplcont.experiment.recommender import Material, learn_scored, learn_served
-from jplcont.experiment.track_vectors import copy_vectors, learn_vectors, load_vectors
-from jplcont.experiment.unplayed import Predicted, with_test_rows
-from jplcont.manifest import MODEL, SCORED, SERVED, Origin, Summary
-from jplcont.models.cnn import FrontEnd
-from jplcont.presets import sized
-from jplcont.runtime import cache_compilations, hardware, memory_limit, warn_of_unused_gpu
-from jplcont.workdir import Stage, Workdir
+from jplcont.models.content.cnn import FrontEnd
+from jplcont.pipeline.budget import Budget
+from jplcont.pipeline.cold_start import Predicted, with_test_rows
+from jplcont.pipeline.content_vectors import Clips, learn_content
+from jplcont.pipeline.fits import Fits
+from jplcont.pipeline.fitting import Fitting
+from jplcont.pipeline.inputs import Inputs
+from jplcont.pipeline.memory import check_memory
+from jplcont.pipeline.model_fits import Material, learn_scored, learn_served
+from jplcont.pipeline.plan import Plan
+from jplcont.pipeline.track_vectors import copy_vectors, learn_vectors, load_vectors
+from jplcont.recommend.bundle import ENCODER, Bundle
+from jplcont.system.checksum import checksum
+from jplcont.system.hardware import cache_compilations, hardware, memory_limit, warn_of_unused_gpu
+from jplcont.system.manifest import MODEL, SCORED, SERVED, Origin, Summary
+from jplcont.system.workdir import Stage, Workdir
 
 _log = logging.getLogger(__name__)
 _ENCODER_LAYOUT = 2  # a stage with older files is written again from its checkpoint

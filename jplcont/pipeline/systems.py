@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from jax.sharding import Mesh
 
-from jplcont.bundle import Bundle
 from jplcont.data.groups import group_means, group_numbers
 from jplcont.data.playlists import Playlists
 from jplcont.data.splits import Split
-from jplcont.eval.baselines import CountScorer, counting_scorers
-from jplcont.eval.features import SEQUENCE
-from jplcont.eval.plays import Plays
-from jplcont.eval.reranker import RERANKED
-from jplcont.eval.scorers import mean_vector_scorer
-from jplcont.eval.titles import TitleScorer
-from jplcont.experiment.exams import System
-from jplcont.experiment.unplayed import Predicted, with_test_rows
+from jplcont.eval.tasks import System
 from jplcont.models.table import unit
+from jplcont.pipeline.cold_start import Predicted, with_test_rows
+from jplcont.recommend.bundle import Bundle
+from jplcont.retrieval.baselines import CountScorer, counting_scorers
+from jplcont.retrieval.features import SEQUENCE
+from jplcont.retrieval.inverted_index import Plays
+from jplcont.retrieval.reranker import RERANKED
+from jplcont.retrieval.scorers import mean_vector_scorer
+from jplcont.retrieval.titles import TitleScorer
 
 Named = Iterator[tuple[str, System]]
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import rows_of
-from jplcont.data.stored import load_array
-from jplcont.experiment.fitting import Fitting
-from jplcont.manifest import Summary
 from jplcont.models.table import read_table, row_blocks, unit
+from jplcont.pipeline.fitting import Fitting
+from jplcont.system.files import load_array
+from jplcont.system.manifest import Summary
+from jplcont.system.workdir import Stage
 from jplcont.train.gensim_word2vec import fit_gensim
 from jplcont.train.skip_gram_task import skip_gram_task
-from jplcont.workdir import Stage
 
 VECTORS = "vectors.npy"
 

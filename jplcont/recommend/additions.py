@@ -16,16 +16,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from jplcont.bundle import Bundle
-from jplcont.data.audio_files import is_audio_name
+from jplcont.data.audio.files import is_audio_name
 from jplcont.data.catalog import Catalog
-from jplcont.data.checksum import checksum
 from jplcont.data.content import arranged
-from jplcont.data.stored import replacing, reporting_damage
 from jplcont.errors import InputError
+from jplcont.recommend.bundle import Bundle
+from jplcont.system.checksum import checksum
+from jplcont.system.files import replacing, reporting_damage
 
 if TYPE_CHECKING:
-    from jplcont.encoder import Encoder, Heard
+    from jplcont.recommend.encoder import Encoder, Heard
 
 FOLDER = "added_tracks"
 VERSION = 1
@@ -85,7 +85,7 @@ def _details(stored: Mapping[str, np.ndarray]) -> Catalog:
 
 
 def _addition(stored: Mapping[str, np.ndarray], encoder: "Encoder", trained: Catalog) -> Addition:
-    from jplcont.encoder import Heard
+    from jplcont.recommend.encoder import Heard
 
     catalog = _details(stored)
     same_encoder = encoder.identity == stored["encoder"]

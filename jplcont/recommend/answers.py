@@ -10,17 +10,17 @@ import msgspec
 import numpy as np
 from jax.sharding import Mesh
 
-from jplcont.bundle import Bundle
-from jplcont.data.lookup import TrackFinder
 from jplcont.data.ragged import Ragged
-from jplcont.data.songs import lead_artists, song_numbers
-from jplcont.eval.baselines import POPULARITY
-from jplcont.eval.features import lengths
-from jplcont.eval.lists import Top, ordered
-from jplcont.eval.reasons import model_reason, ranker_reasons
-from jplcont.eval.reranker import Reranker
-from jplcont.eval.scorers import Scorer
-from jplcont.eval.titles import TitleScorer
+from jplcont.recommend.bundle import Bundle
+from jplcont.recommend.lookup import TrackFinder
+from jplcont.recommend.songs import lead_artists, song_numbers
+from jplcont.retrieval.baselines import POPULARITY
+from jplcont.retrieval.features import lengths
+from jplcont.retrieval.lists import Top, ordered
+from jplcont.retrieval.reasons import model_reason, ranker_reasons
+from jplcont.retrieval.reranker import Reranker
+from jplcont.retrieval.scorers import Scorer
+from jplcont.retrieval.titles import TitleScorer
 
 TITLE = "title"
 _SPARE_PLACES = 6  # for the songs that a list turns out to hold twice

@@ -11,21 +11,21 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.sharding import Mesh
 
-from jplcont.config import PUBLISHED, Config, flattened, overridden
+from jplcont.config.settings import PUBLISHED, Config, flattened, overridden
 from jplcont.data.catalog import Catalog
-from jplcont.data.checksum import file_checksums
 from jplcont.data.groups import group_numbers
 from jplcont.data.ragged import Ragged
-from jplcont.data.stored import load_array, load_arrays, reporting_damage
 from jplcont.errors import InputError
-from jplcont.eval.candidates import Retriever
-from jplcont.eval.features import SEQUENCE
-from jplcont.eval.plays import Plays
-from jplcont.eval.reranker import Ranker, Reranker
-from jplcont.eval.scorers import DotScorer, sequence_scorer
-from jplcont.mesh import placed, whole_on
-from jplcont.models.placement import Placement
+from jplcont.models.cold_start import Placement
 from jplcont.models.table import build_table, table_from
+from jplcont.retrieval.candidates import Retriever
+from jplcont.retrieval.features import SEQUENCE
+from jplcont.retrieval.inverted_index import Plays
+from jplcont.retrieval.reranker import Ranker, Reranker
+from jplcont.retrieval.scorers import DotScorer, sequence_scorer
+from jplcont.system.checksum import file_checksums
+from jplcont.system.files import load_array, load_arrays, reporting_damage
+from jplcont.system.mesh import placed, whole_on
 
 VERSION = 3
 DESCRIPTION = "model.json"

@@ -13,13 +13,13 @@ import numpy as np
 from flax.traverse_util import unflatten_dict
 from jax.sharding import Mesh
 
-from jplcont.config import Config
-from jplcont.data.checksum import checksum
+from jplcont.config.settings import Config
+from jplcont.data.audio.extraction import decoded
+from jplcont.data.audio.store import BANDS, CLIP_FRAMES
 from jplcont.data.content import arranged, scaled
-from jplcont.data.extraction import decoded
-from jplcont.data.store import BANDS, CLIP_FRAMES
-from jplcont.data.stored import reporting_damage
 from jplcont.errors import InputError
+from jplcont.system.checksum import checksum
+from jplcont.system.files import reporting_damage
 from jplcont.train.content_task import content_encoder, predictions
 
 MOST_FILES = 20_000  # their spectrograms are held in memory: 3.3 GB

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 import numpy as np
 import polars as pl
 
-from jplcont.data.audio_files import NameIndex, is_audio_name, is_unicode
+from jplcont.data.audio.files import NameIndex, is_audio_name, is_unicode
 from jplcont.data.catalog import SPOTIFY_PREFIX, SPOTIFY_TRACK, Catalog
 
 _NEAR_ENOUGH = 0.7  # of difflib's ratio

@@ -7,12 +7,12 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from jplcont.data.audio_files import files_by_id, is_audio_name, plain_path
+from jplcont.data.audio.extraction import decoded
+from jplcont.data.audio.files import files_by_id, is_audio_name, plain_path
 from jplcont.data.catalog import Catalog
-from jplcont.data.checksum import checksum
-from jplcont.data.extraction import decoded
-from jplcont.data.lookup import TrackFinder
 from jplcont.errors import InputError
+from jplcont.recommend.lookup import TrackFinder
+from jplcont.system.checksum import checksum
 
 
 def named_files(paths: Sequence[Path], known: Catalog, details: Catalog) -> dict[str, Path]:

@@ -17,22 +17,22 @@ import jax
 import numpy as np
 import polars as pl
 
-from jplcont import additions
-from jplcont.answers import Answerer, Recommendation, Recommendations, Wishes
-from jplcont.bundle import DESCRIPTION, ENCODER, EXPORTED, TITLES, Bundle
-from jplcont.data.audio_files import plain_path
+from jplcont.data.audio.files import plain_path
 from jplcont.data.catalog import DETAILS, Catalog
-from jplcont.data.lookup import TrackFinder
 from jplcont.data.ragged import Ragged
-from jplcont.data.stored import reporting_damage
 from jplcont.errors import InputError, UnknownTracksWarning, check_not_url
-from jplcont.eval.features import SEQUENCE
-from jplcont.forks import check_not_forked
-from jplcont.mesh import device_mesh
-from jplcont.workdir import Workdir
+from jplcont.recommend import additions
+from jplcont.recommend.answers import Answerer, Recommendation, Recommendations, Wishes
+from jplcont.recommend.bundle import DESCRIPTION, ENCODER, EXPORTED, TITLES, Bundle
+from jplcont.recommend.lookup import TrackFinder
+from jplcont.retrieval.features import SEQUENCE
+from jplcont.system.files import reporting_damage
+from jplcont.system.forks import check_not_forked
+from jplcont.system.mesh import device_mesh
+from jplcont.system.workdir import Workdir
 
 if TYPE_CHECKING:
-    from jplcont.encoder import Encoder, Source
+    from jplcont.recommend.encoder import Encoder, Source
 
 _PART, _THREADS, _RERANKED_PART = 256, 3, 16_384
 Name = str | Recommendation  # an id, a Spotify link, "artist - title" or an audio path
@@ -79,7 +79,7 @@ class Recommender:
 
     @cached_property
     def _encoder(self) -> "Encoder":
-        from jplcont.encoder import Encoder
+        from jplcont.recommend.encoder import Encoder
 
         if not self._encoder_file:
             raise InputError(
@@ -259,7 +259,7 @@ class Recommender:
 def _catalog_of(
     tracks: Mapping[str, "Source"], details: Mapping[str, Mapping[str, str | None]]
 ) -> Catalog:
-    from jplcont.data.tags import file_tags
+    from jplcont.data.audio.tags import file_tags
 
     rows = []
     for track_id, source in tracks.items():

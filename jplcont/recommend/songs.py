@@ -7,7 +7,7 @@ import polars as pl
 
 from jplcont.data.catalog import Catalog
 from jplcont.data.groups import first_places
-from jplcont.data.lookup import name_key
+from jplcont.recommend.lookup import name_key
 
 # These match names as `name_key` spells them, in brackets or not.
 _UNKNOWN = r"unknown|none|null|nan|n/a|id|[-?._ ]*"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from jplcont.data.store import write_atomically
+from jplcont.data.audio.store import write_atomically
 from jplcont.errors import InputError
 from jplcont.report.contents import Contents
 from jplcont.report.csv_tables import as_csv

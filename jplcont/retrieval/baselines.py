@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from jplcont.data.ragged import Ragged
-from jplcont.eval.lists import Top, ordered, stacked
-from jplcont.eval.plays import Evidence, Plays, Votes
-from jplcont.eval.spreading import spreading
-from jplcont.eval.tally import Tally
+from jplcont.retrieval.inverted_index import Evidence, Plays, Votes
+from jplcont.retrieval.lists import Top, ordered, stacked
+from jplcont.retrieval.spreading import spreading
+from jplcont.retrieval.tally import Tally
 
 POPULARITY, RULES, NEIGHBOURS = "popularity", "sequential rules", "playlist-kNN"
 

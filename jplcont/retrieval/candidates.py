@@ -6,12 +6,12 @@ import numpy as np
 
 from jplcont.data.groups import KINDS, members
 from jplcont.data.ragged import runs
-from jplcont.eval import features
-from jplcont.eval.baselines import NEIGHBOURS, POPULARITY, RULES, eligible
-from jplcont.eval.features import COLUMNS, FEATURES, SEED
-from jplcont.eval.lists import best
-from jplcont.eval.plays import RECENCY, Evidence, Plays, Votes
-from jplcont.eval.tally import Tally
+from jplcont.retrieval import features
+from jplcont.retrieval.baselines import NEIGHBOURS, POPULARITY, RULES, eligible
+from jplcont.retrieval.features import COLUMNS, FEATURES, SEED
+from jplcont.retrieval.inverted_index import RECENCY, Evidence, Plays, Votes
+from jplcont.retrieval.lists import best
+from jplcont.retrieval.tally import Tally
 
 DEPTH = 100  # candidates from each source
 _GROUP_HITS = 100  # the most played tracks of an artist or album that can be candidates

@@ -7,9 +7,9 @@ from itertools import accumulate
 
 import numpy as np
 
-from jplcont.eval.baselines import NEIGHBOURS, POPULARITY, RULES
-from jplcont.eval.plays import CONTEXT, REACH, Evidence
-from jplcont.eval.tally import Tally
+from jplcont.retrieval.baselines import NEIGHBOURS, POPULARITY, RULES
+from jplcont.retrieval.inverted_index import CONTEXT, REACH, Evidence
+from jplcont.retrieval.tally import Tally
 
 SEQUENCE, SEED = "sequence model", "seed"
 # Each source's first feature is the score that it ranks by on its own.

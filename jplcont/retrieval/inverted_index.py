@@ -10,8 +10,8 @@ import numpy as np
 import scipy.sparse
 
 from jplcont.data.ragged import Ragged, runs
-from jplcont.eval.lists import best
-from jplcont.eval.tally import Tally, totals
+from jplcont.retrieval.lists import best
+from jplcont.retrieval.tally import Tally, totals
 
 REACH = 10  # a rule joins two tracks up to this far apart
 NEARNESS = 1 / np.arange(1, REACH + 1)

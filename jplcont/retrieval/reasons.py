@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from jplcont.data.groups import KINDS
-from jplcont.eval.baselines import NEIGHBOURS, POPULARITY, RULES
-from jplcont.eval.candidates import Candidates
-from jplcont.eval.features import COLUMNS, SEED, SEQUENCE
-from jplcont.eval.lists import best
-from jplcont.eval.plays import CONTEXT, REACH, RECENCY, Evidence
-from jplcont.eval.reranker import RERANKED, Reranker
 from jplcont.models.table import unit
+from jplcont.retrieval.baselines import NEIGHBOURS, POPULARITY, RULES
+from jplcont.retrieval.candidates import Candidates
+from jplcont.retrieval.features import COLUMNS, SEED, SEQUENCE
+from jplcont.retrieval.inverted_index import CONTEXT, REACH, RECENCY, Evidence
+from jplcont.retrieval.lists import best
+from jplcont.retrieval.reranker import RERANKED, Reranker
 
 CONTENT = "content"
 _SEEDS = 3

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from jplcont.data.ragged import Ragged
-from jplcont.eval.blas import one_blas_thread
-from jplcont.eval.candidates import DEPTH, Candidates, Retriever
-from jplcont.eval.features import COLUMNS, SEQUENCE, of_sequence
-from jplcont.eval.lists import Top, stacked
-from jplcont.eval.plays import REACH
-from jplcont.eval.scorers import DotScorer
-from jplcont.eval.spreading import spreading
 from jplcont.models.ranker import ranker_scores
+from jplcont.retrieval.blas import one_blas_thread
+from jplcont.retrieval.candidates import DEPTH, Candidates, Retriever
+from jplcont.retrieval.features import COLUMNS, SEQUENCE, of_sequence
+from jplcont.retrieval.inverted_index import REACH
+from jplcont.retrieval.lists import Top, stacked
+from jplcont.retrieval.scorers import DotScorer
+from jplcont.retrieval.spreading import spreading
 
 RERANKED = "reranked"
 Ranker = dict[str, Any]  # the network's weights, and the features' "mean" and "scale"

@@ -11,14 +11,14 @@ import scipy.sparse
 from jax import Array
 from jax.sharding import Mesh
 
-from jplcont.config import ModelConfig
+from jplcont.config.settings import ModelConfig
 from jplcont.data.packing import last_windows
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries
-from jplcont.eval.lists import Top
-from jplcont.eval.ranking import target_ranks, top_rows
+from jplcont.models.sequence.transformer import Transformer
 from jplcont.models.table import build_table, table_from, take_rows
-from jplcont.models.transformer import Transformer
+from jplcont.retrieval.lists import Top
+from jplcont.retrieval.top_k import target_ranks, top_rows
 
 _RECENT = 10
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from jplcont.data.ragged import Ragged
-from jplcont.data.workers import follow_parent
+from jplcont.system.workers import follow_parent
 
 FEWEST = 1000  # histories; below that, starting the workers takes longer than they save
 _MOST_WORKERS = 8  # more would wait for the process that feeds them

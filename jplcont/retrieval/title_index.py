@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from jplcont.data.ragged import Ragged
-from jplcont.data.title_words import one_slip_from, words_of
+from jplcont.retrieval.title_words import one_slip_from, words_of
 
 _LONGEST = 100  # characters of a title that count
 _ALIKE = 0.5

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from jplcont.data.ragged import Ragged
-from jplcont.data.titles import TitleIndex
-from jplcont.eval.baselines import CountScorer, popularity_scorer
-from jplcont.eval.lists import Top, stacked
-from jplcont.eval.plays import Votes
+from jplcont.retrieval.baselines import CountScorer, popularity_scorer
+from jplcont.retrieval.inverted_index import Votes
+from jplcont.retrieval.lists import Top, stacked
+from jplcont.retrieval.title_index import TitleIndex
 
 _NAMESAKES = 2000
 

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.sharding import Mesh
 
-from jplcont.mesh import AXIS, SPLIT, WHOLE
 from jplcont.models.table import first_row, local_rows
+from jplcont.system.mesh import AXIS, SPLIT, WHOLE
 
 Seen = tuple[Array, Array]  # queries [S] and rows [S]; a row of -1 is padding
 

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from jplcont.config import ClusterConfig
+from jplcont.config.settings import ClusterConfig
 from jplcont.errors import InputError
 
 

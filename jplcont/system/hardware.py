@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jax
 
-from jplcont.presets import Hardware
+from jplcont.config.presets import Hardware
 
 _log = logging.getLogger(__name__)
 _ROOT = Path("/")

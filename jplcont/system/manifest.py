@@ -7,7 +7,7 @@ from typing import Any, NotRequired, TypedDict
 import msgspec
 
 from jplcont.errors import InputError
-from jplcont.train.progress import newest_progress
+from jplcont.system.progress import newest_progress
 
 VERSION = 3
 MANIFEST = "workdir.json"

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from jplcont.manifest import SCORED, Entry, Manifest, identity_of, slot_of
+from jplcont.system.manifest import SCORED, Entry, Manifest, identity_of, slot_of
 
 _LATEST = 2
 

@@ -15,12 +15,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from jplcont import cluster
-from jplcont.data.checksum import digest, file_checksums
-from jplcont.data.store import write_atomically
-from jplcont.data.stored import flush_to_disk
 from jplcont.errors import InputError
-from jplcont.manifest import (
+from jplcont.system import cluster
+from jplcont.system.checksum import digest, file_checksums
+from jplcont.system.files import flush_to_disk, write_atomically
+from jplcont.system.manifest import (
     FITS,
     MANIFEST,
     MODEL,
@@ -35,8 +34,8 @@ from jplcont.manifest import (
     read_manifest,
     slot_of,
 )
-from jplcont.retention import Length, thinned
-from jplcont.train.progress import newest_progress
+from jplcont.system.progress import newest_progress
+from jplcont.system.retention import Length, thinned
 
 _log = logging.getLogger(__name__)
 

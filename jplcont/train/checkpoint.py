@@ -17,10 +17,10 @@ import jax
 import jax.numpy as jnp
 import orbax.checkpoint as ocp
 
-from jplcont import cluster
-from jplcont.data.stored import flush_to_disk
 from jplcont.errors import InputError, first_line, is_out_of_memory
-from jplcont.train.progress import PROGRESS, Progress, read_progress, saved_steps
+from jplcont.system import cluster
+from jplcont.system.files import flush_to_disk
+from jplcont.system.progress import PROGRESS, Progress, read_progress, saved_steps
 from jplcont.train.task import State
 
 _log = logging.getLogger(__name__)

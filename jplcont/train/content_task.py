@@ -10,12 +10,12 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh
 
-from jplcont.config import Config
+from jplcont.config.settings import Config
 from jplcont.data.batches import CONTEXTS, ContentBatches, Contexts, prefetched
 from jplcont.data.content import Content
-from jplcont.mesh import own_rows, placed, split_over, whole_on
-from jplcont.models.cnn import ContentEncoder, FrontEnd, receptive_field
+from jplcont.models.content.cnn import ContentEncoder, FrontEnd, receptive_field
 from jplcont.models.table import unit
+from jplcont.system.mesh import own_rows, placed, split_over, whole_on
 from jplcont.train.task import State, Task, adam, descended
 
 _SHARPNESS = 10.0  # turns products of unit vectors into logits

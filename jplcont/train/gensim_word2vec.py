@@ -8,7 +8,7 @@ import numpy as np
 from joblib import cpu_count
 from tqdm import tqdm
 
-from jplcont.config import Config
+from jplcont.config.settings import Config
 from jplcont.data.ragged import Ragged
 from jplcont.models.table import row_blocks
 

@@ -14,12 +14,12 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from jplcont import cluster
 from jplcont.data.batches import prefetched
 from jplcont.errors import InputError
+from jplcont.system import cluster
+from jplcont.system.progress import CHECKPOINTS, Progress
 from jplcont.train.checkpoint import Checkpoints
 from jplcont.train.monitor import Monitor
-from jplcont.train.progress import CHECKPOINTS, Progress
 from jplcont.train.task import State, Task
 
 _log = logging.getLogger(__name__)

@@ -11,9 +11,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.sharding import Mesh
 
-from jplcont.mesh import AXIS, SPLIT, WHOLE
 from jplcont.models.products import product, transposed
 from jplcont.models.table import first_row
+from jplcont.system.mesh import AXIS, SPLIT, WHOLE
 
 _TINY = 1e-30  # with this, a target with no rival left has a gradient of zero and not NaN
 _MOST_TERMS_KEPT = 1 << 28

@@ -8,8 +8,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from jplcont import cluster
-from jplcont.data.stored import replacing
+from jplcont.system import cluster
+from jplcont.system.files import replacing
 
 
 class Monitor:

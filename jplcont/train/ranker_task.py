@@ -10,8 +10,8 @@ from jax.sharding import Mesh
 
 from jplcont.data.batches import Batch
 from jplcont.data.packing import Shuffle
-from jplcont.mesh import own_rows
 from jplcont.models.ranker import first_ranker, ranker_scores
+from jplcont.system.mesh import own_rows
 from jplcont.train.task import State, Task, adam, descended
 
 _LISTS_PER_STEP = 64

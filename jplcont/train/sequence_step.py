@@ -9,12 +9,12 @@ import optax
 from jax import Array
 from jax.sharding import Mesh
 
-from jplcont.config import Config
+from jplcont.config.settings import Config
 from jplcont.data.batches import Batch
 from jplcont.data.seen import WORD
-from jplcont.mesh import split_over
+from jplcont.models.sequence.transformer import Transformer
 from jplcont.models.table import take_rows
-from jplcont.models.transformer import Transformer
+from jplcont.system.mesh import split_over
 from jplcont.train.losses import cross_entropy, exact_log_sum, log_sum
 from jplcont.train.sparse import sparse_adagrad
 from jplcont.train.task import State, descended

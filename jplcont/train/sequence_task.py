@@ -11,14 +11,14 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh
 
-from jplcont.config import Config
+from jplcont.config.settings import Config
 from jplcont.data.batches import Batch, SequenceBatches
 from jplcont.data.splits import Split
 from jplcont.eval.metrics import ndcg
-from jplcont.eval.scorers import sequence_scorer
-from jplcont.mesh import own_rows, placed, whole_on
+from jplcont.models.sequence.transformer import Transformer
 from jplcont.models.table import build_table, padded_rows, random_rows, take_rows
-from jplcont.models.transformer import Transformer
+from jplcont.retrieval.scorers import sequence_scorer
+from jplcont.system.mesh import own_rows, placed, whole_on
 from jplcont.train.sequence_step import sequence_step
 from jplcont.train.task import State, Task, adam
 from jplcont.train.track_parts import (

@@ -12,12 +12,12 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh
 
-from jplcont.config import Config, Word2VecConfig
+from jplcont.config.settings import Config, Word2VecConfig
 from jplcont.data.batches import SkipGramBatches
 from jplcont.data.ragged import Ragged
-from jplcont.mesh import own_rows, split_over
 from jplcont.models.products import matmul
 from jplcont.models.table import build_table, padded_rows, random_rows, take_rows
+from jplcont.system.mesh import own_rows, split_over
 from jplcont.train.sparse import sparse_adagrad
 from jplcont.train.task import State, Task
 

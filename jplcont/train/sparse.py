@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.sharding import Mesh
 
-from jplcont.mesh import SPLIT, WHOLE
 from jplcont.models.table import local_rows
+from jplcont.system.mesh import SPLIT, WHOLE
 
 Lookup = tuple[Array, Array]  # ids [...] and the gradient [..., D] of the rows taken at them
 

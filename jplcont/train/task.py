@@ -11,7 +11,7 @@ from jax import Array
 from jax.sharding import Mesh
 
 from jplcont.data.batches import Batch
-from jplcont.mesh import placed, split_over, whole_on
+from jplcont.system.mesh import placed, split_over, whole_on
 
 State = dict[str, Any]
 _WARM_UP_STEPS = 50

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jplcont.data.audio.store import BANDS, CLIP_FRAMES, write_store
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import split_playlists
-from jplcont.data.store import BANDS, CLIP_FRAMES, write_store
 from jplcont.data.synthetic import mpd_shaped
 from launch.benchmarks.stopwatch import TURNS, Result
 

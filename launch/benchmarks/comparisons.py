@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from jplcont.config import PLAIN
+from jplcont.config.presets import Hardware, configured, sized
+from jplcont.config.settings import PLAIN
+from jplcont.data.audio.store import CLIP_FRAMES
 from jplcont.data.splits import Split
-from jplcont.data.store import CLIP_FRAMES
 from jplcont.data.synthetic import MPD_TRACKS
-from jplcont.presets import Hardware, configured, sized
 from launch.benchmarks.bench import Bench, Comparison, Data, side_by_side
 from launch.benchmarks.model_size import ModelSize
 
@@ -166,9 +166,9 @@ def interfaces(bench: Bench) -> Iterator[Comparison]:
 
 def metrics(bench: Bench) -> Iterator[Comparison]:
     """Not a race: the same lists, from sequential rules, scored by us and by RecTools."""
-    from jplcont.eval.baselines import RULES, counting_scorers
     from jplcont.eval.metrics import CUTOFFS, listed_ranks, per_query
-    from jplcont.eval.plays import Plays
+    from jplcont.retrieval.baselines import RULES, counting_scorers
+    from jplcont.retrieval.inverted_index import Plays
 
     split, path = Split.load(Path(bench.real.folder)), bench.scratch / "lists.npz"
     rules = counting_scorers(Plays(split.train, len(split.vocabulary)))[RULES]

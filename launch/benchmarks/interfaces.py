@@ -19,10 +19,10 @@ import numpy as np
 import polars as pl
 
 import jplcont
-from jplcont.data.audio_files import find_audio
+from jplcont.data.audio.files import find_audio
 from jplcont.data.catalog import SPOTIFY_PREFIX, Catalog
 from jplcont.data.demo_corpus import write_demo_corpus
-from jplcont.data.submission import ANSWER_TRACKS
+from jplcont.data.formats.submission import ANSWER_TRACKS
 from jplcont.data.synthetic import mpd_shaped
 from launch.benchmarks.processes import timed
 from launch.benchmarks.stopwatch import Result, host_peak_gb, seconds_of

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from jplcont.data.audio import SAMPLE_RATE, write_mp3
-from jplcont.data.audio_files import find_audio
-from jplcont.data.mel import CLIP_SECONDS, FFT_SIZE, HOP, clip_codes
-from jplcont.data.store import BANDS, write_store
+from jplcont.data.audio.decoding import SAMPLE_RATE, write_mp3
+from jplcont.data.audio.files import find_audio
+from jplcont.data.audio.mel import CLIP_SECONDS, FFT_SIZE, HOP, clip_codes
+from jplcont.data.audio.store import BANDS, write_store
 from jplcont.errors import InputError
 from launch.benchmarks.stopwatch import seconds_of
 

@@ -11,8 +11,8 @@ from statistics import median
 import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
 
+from jplcont.data.formats import read_playlists
 from jplcont.data.ragged import Ragged
-from jplcont.data.readers import read_playlists
 from jplcont.data.synthetic import mpd_shaped
 from launch.benchmarks.stopwatch import seconds_of
 

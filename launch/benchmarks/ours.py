@@ -16,7 +16,7 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-from jplcont.allocator import keep_freed_memory
+from jplcont.system.allocator import keep_freed_memory
 
 if sys.argv[1:2] != ["recommend"]:  # the command line does this; the Python API does not
     keep_freed_memory()
@@ -25,17 +25,17 @@ import jax
 import jax.extend
 import numpy as np
 
-from jplcont.config import PLAIN, Config
+from jplcont.config.presets import configured, sized
+from jplcont.config.settings import PLAIN, Config
+from jplcont.data.audio.store import SpectrogramStore
 from jplcont.data.batches import Batch, prefetched
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries, Split
-from jplcont.data.store import SpectrogramStore
 from jplcont.eval.metrics import ndcg
-from jplcont.eval.scorers import sequence_scorer, vector_scorer
-from jplcont.mesh import device_mesh
 from jplcont.models.table import read_table
-from jplcont.presets import configured, sized
-from jplcont.runtime import hardware
+from jplcont.retrieval.scorers import sequence_scorer, vector_scorer
+from jplcont.system.hardware import hardware
+from jplcont.system.mesh import device_mesh
 from jplcont.train.content_task import content_encoder, content_task, predictions
 from jplcont.train.sequence_task import sequence_task
 from jplcont.train.skip_gram_task import skip_gram_task
@@ -194,8 +194,8 @@ def ranking(split: str, settings: Settings, k: int, queries: int, seconds: float
 
 def recommend(split: str, size: dict[str, int], k: int, rerank: bool, seconds: float) -> Result:
     """Through the public API, from ids as text to described tracks, after a brief training."""
-    from jplcont.launch import main
-    from jplcont.recommend import Recommender
+    from jplcont.cli.main import main
+    from jplcont.recommend.recommender import Recommender
 
     data, folder = Split.load(Path(split)), Path(split) / "model"
     ids = [f"track{row}" for row in range(len(data.vocabulary))]

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from jplcont import Recommender, read_playlists
-from jplcont.launch import main as launch
+from jplcont.cli.main import main as launch
 
 
 def main(corpus: Path, out: Path, flags: list[str]) -> None:

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from jplcont import Recommender, read_playlists
+from jplcont.cli.display import as_text
+from jplcont.cli.main import main
 from jplcont.data.demo_corpus import write_demo_corpus
 from jplcont.data.splits import Side, Split
-from jplcont.display import as_text
-from jplcont.experiment.unplayed import Predicted, with_test_rows
-from jplcont.launch import main
-from jplcont.workdir import OWN_NAMES
+from jplcont.pipeline.cold_start import Predicted, with_test_rows
+from jplcont.system.workdir import OWN_NAMES
 from tests.support import (
     MODEL_ALONE,
     SMALL_FLAGS,

@@ -11,11 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jplcont import InputError, launch, runtime
-from jplcont.data.store import SpectrogramStore, write_store
-from jplcont.experiment.memory import check_memory
-from jplcont.presets import Hardware, configured, sized
-from jplcont.workdir import Workdir
+from jplcont import InputError, launch
+from jplcont.config.presets import Hardware, configured, sized
+from jplcont.data.audio.store import SpectrogramStore, write_store
+from jplcont.pipeline.memory import check_memory
+from jplcont.system import hardware
+from jplcont.system.workdir import Workdir
 
 GB = 10**9
 MPD_TRACKS = 2_262_292
@@ -109,7 +110,7 @@ def test_a_bug_keeps_its_traceback(prepare, monkeypatch):
 
 
 def machine_with(root, monkeypatch, files):
-    monkeypatch.setattr(runtime, "_ROOT", root)
+    monkeypatch.setattr(hardware, "_ROOT", root)
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
@@ -121,12 +122,12 @@ def machine_with(root, monkeypatch, files):
 )
 def test_an_unused_gpu_is_reported(tmp_path, monkeypatch, caplog, device, platforms, warned):
     machine_with(tmp_path, monkeypatch, {f"dev/{device}": ""})
-    monkeypatch.setattr(runtime, "_log", logging.getLogger("test"))
+    monkeypatch.setattr(hardware, "_log", logging.getLogger("test"))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     jax.devices()  # started on the CPU, whatever the setting says next
     jax.config.update("jax_platforms", platforms)
     try:
-        runtime.warn_of_unused_gpu()
+        hardware.warn_of_unused_gpu()
     finally:
         jax.config.update("jax_platforms", "cpu")
     assert ("`cuda` extra" in caplog.text) == warned
@@ -142,7 +143,7 @@ def test_an_unused_gpu_is_reported(tmp_path, monkeypatch, caplog, device, platfo
 def test_cpu_devices_share_the_cgroups_memory(tmp_path, monkeypatch, line, limited, unlimited):
     limits = {f"sys/fs/cgroup/{limited}": "4000\n", f"sys/fs/cgroup/{unlimited}": "max\n"}
     machine_with(tmp_path, monkeypatch, {"proc/self/cgroup": f"1:cpu:/\n{line}\n"} | limits)
-    assert runtime.memory_limit() == 4000 // jax.local_device_count()
+    assert hardware.memory_limit() == 4000 // jax.local_device_count()
 
 
 def check_at_mpd_size(changes, limit, devices=1):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from jplcont import InputError, Recommender
-from jplcont.bundle import FILES
+from jplcont.recommend.bundle import FILES
 from tests.support import STORED, launch, refusal, snapshot, stage_folders
 
 

@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 
 from jplcont import InputError, Recommender
-from jplcont.config import Config, flattened
-from jplcont.flags import COMMANDS, parse
-from jplcont.launch import main
-from jplcont.workdir import Workdir
+from jplcont.cli.flags import COMMANDS, parse
+from jplcont.cli.main import main
+from jplcont.config.settings import Config, flattened
+from jplcont.system.workdir import Workdir
 from tests.support import snapshot
 
 
 def test_help_lists_everything_without_importing_jax():
-    script = "import sys; from jplcont.launch import main; main(['--help']); print(*sys.modules)"
+    script = "import sys; from jplcont.cli.main import main; main(['--help']); print(*sys.modules)"
     words = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {*COMMANDS, *(f"--{name}" for name in flattened(Config()))} <= set(words)
     assert not {"jax", "numpy"} & set(words)

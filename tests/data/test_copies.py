@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jplcont.config.presets import configured
 from jplcont.data.copies import copies_summary, copies_under, older_copies
 from jplcont.data.ragged import Ragged
-from jplcont.presets import configured
 
 
 # 256 and 1 differ in the order of their bytes.

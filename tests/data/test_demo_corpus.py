@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from jplcont.data.audio.mel import log_mel
 from jplcont.data.demo_corpus import write_demo_corpus
-from jplcont.data.mel import log_mel
 
 
 @pytest.fixture(scope="module")

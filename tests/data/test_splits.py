@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jplcont import InputError
-from jplcont.config import SplitConfig
+from jplcont.config.settings import SplitConfig
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Side, content_sides, split_playlists
 

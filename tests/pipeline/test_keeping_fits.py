@@ -11,10 +11,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jplcont import Recommender, presets
-from jplcont.launch import main
-from jplcont.manifest import empty_manifest
-from jplcont.retention import Length, thinned
+from jplcont import Recommender
+from jplcont.cli.main import main
+from jplcont.config import presets
+from jplcont.system.manifest import empty_manifest
+from jplcont.system.retention import Length, thinned
 from jplcont.train import loop
 from tests.support import (
     MODEL_ALONE,
@@ -121,7 +122,7 @@ def test_a_fit_continues_on_other_hardware_and_a_new_one_is_sized_for_it(tmp_pat
         names = "train.batch_size", "model.blocks", "train.precision"
         return result["steps_run"], *map(config.get, names)
 
-    monkeypatch.setattr("jplcont.experiment.stages.sized", sized)
+    monkeypatch.setattr("jplcont.pipeline.stages.sized", sized)
     flags = write_lists(tmp_path / "a.txt", random_lists(60, 30)), "--model.width=4", *MODEL_ALONE
     report_hardware(monkeypatch, devices=1)
     assert train(2, *flags, "--model.length=4") == (2, 32, 1, "float32")

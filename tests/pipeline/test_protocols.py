@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from jplcont import read_playlists
-from jplcont.config import SplitConfig
+from jplcont.cli.display import as_text
+from jplcont.config.settings import SplitConfig
 from jplcont.data.splits import Side, content_sides
-from jplcont.display import as_text
 from jplcont.eval.statistics import compared
 from tests.support import launch, run_flags, stage_folders
 
@@ -104,7 +104,7 @@ def test_challenge_scores_the_groups_that_the_data_allows(titled, tmp_path, monk
         resampled.append(playlists)
         return compared(systems, baseline, playlists)
 
-    monkeypatch.setattr("jplcont.experiment.scores.compared", noting)
+    monkeypatch.setattr("jplcont.eval.scores.compared", noting)
     result = launch("evaluate", workdir)
     pooled = resampled[-1]
     assert len(pooled) == result["challenge"]["all groups"]["queries"] > len(set(pooled)) == 30

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from jplcont import InputError, Recommender
-from jplcont.data.store import SpectrogramStore
-from jplcont.display import as_text
+from jplcont.cli.display import as_text
+from jplcont.data.audio.store import SpectrogramStore
 from tests.support import MODEL_ALONE, STORED, ids, launch, refusal, report_hardware, stage_folders
 
 SEED = ["track0001", "track0002"]

@@ -3,7 +3,7 @@ import pytest
 
 from jplcont import read_playlists
 from jplcont.data.catalog import Catalog
-from jplcont.data.lookup import TrackFinder
+from jplcont.recommend.lookup import TrackFinder
 
 ROWS = [
     ("spotify:track:abc", "Été à vélo", "Zoé", None),

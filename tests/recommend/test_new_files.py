@@ -4,11 +4,11 @@ import polars as pl
 import pytest
 
 from jplcont import InputError
-from jplcont.additions import _in_library
+from jplcont.data.audio.mel import clip_codes
 from jplcont.data.catalog import Catalog
-from jplcont.data.checksum import checksum
-from jplcont.data.mel import clip_codes
-from jplcont.data.new_files import beside_added, named_files
+from jplcont.recommend.additions import _in_library
+from jplcont.recommend.new_files import beside_added, named_files
+from jplcont.system.checksum import checksum
 
 NOTHING = Catalog.from_ids([])
 
@@ -56,7 +56,9 @@ def test_only_the_same_recording_or_a_path_in_the_details_replaces_an_added_trac
 
 def test_a_file_that_the_model_was_trained_with_is_not_decoded(tmp_path, monkeypatch):
     decoded = []
-    monkeypatch.setattr("jplcont.data.new_files.decoded", lambda paths: decoded.extend(paths) or [])
+    monkeypatch.setattr(
+        "jplcont.recommend.new_files.decoded", lambda paths: decoded.extend(paths) or []
+    )
     files = {str(tmp_path / "01.mp3"): tmp_path / "01.mp3"}
     assert beside_added(files, Catalog.from_ids(list(files)), {}, NOTHING) == files
     assert not decoded

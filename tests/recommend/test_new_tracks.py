@@ -8,9 +8,9 @@ import pytest
 from gensim.models import KeyedVectors
 
 from jplcont import InputError, Recommender, read_playlists
-from jplcont.data.vectors import read_vectors
-from jplcont.display import as_text
-from jplcont.launch import main
+from jplcont.cli.display import as_text
+from jplcont.cli.main import main
+from jplcont.data.formats.vectors.reading import read_vectors
 from tests.support import ids, launch, run_flags
 
 

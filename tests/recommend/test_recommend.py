@@ -9,10 +9,10 @@ import polars as pl
 import pytest
 
 from jplcont import InputError, Recommender, read_playlists
-from jplcont.data.readers import read_tracks
-from jplcont.display import as_text
-from jplcont.eval.ranking import top_rows
-from jplcont.launch import main
+from jplcont.cli.display import as_text
+from jplcont.cli.main import main
+from jplcont.data.formats import read_tracks
+from jplcont.retrieval.top_k import top_rows
 from tests.support import ids, launch, run_flags, stage_folders, uri
 
 

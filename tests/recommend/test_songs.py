@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from jplcont.data.catalog import Catalog
-from jplcont.data.songs import lead_artists, song_numbers
+from jplcont.recommend.songs import lead_artists, song_numbers
 
 
 def catalog_of(artists, titles=None):

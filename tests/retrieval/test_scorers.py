@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jplcont.data.ragged import Ragged
-from jplcont.eval.baselines import counting_scorers, popularity_scorer
-from jplcont.eval.candidates import Retriever
-from jplcont.eval.features import FEATURES, of_group
-from jplcont.eval.plays import Evidence, Plays
-from jplcont.eval.reranker import Reranker
-from jplcont.eval.scorers import mean_vector_scorer, sequence_scorer
-from jplcont.eval.tally import Tally
 from jplcont.models.ranker import first_ranker
+from jplcont.retrieval.baselines import counting_scorers, popularity_scorer
+from jplcont.retrieval.candidates import Retriever
+from jplcont.retrieval.features import FEATURES, of_group
+from jplcont.retrieval.inverted_index import Evidence, Plays
+from jplcont.retrieval.reranker import Reranker
+from jplcont.retrieval.scorers import mean_vector_scorer, sequence_scorer
+from jplcont.retrieval.tally import Tally
 from jplcont.train.sequence_task import sequence_task
 from tests.support import mesh_of, random_lists, random_split, small_config
 
@@ -65,8 +65,8 @@ def test_a_list_is_full_ordered_unseen_allowed_and_independent_of_its_batch(scor
 def test_workers_give_the_lists_of_one_process(scorers, name, monkeypatch):
     seeds, allowed = Ragged.from_lists([[], *random_lists(70, ROWS)]), np.arange(ROWS) % 3 > 0
     alone = scorers[name].top(seeds, 20, allowed)
-    monkeypatch.setattr("jplcont.eval.spreading.FEWEST", 1)
-    monkeypatch.setattr("jplcont.eval.reranker._AT_ONCE", 64)
+    monkeypatch.setattr("jplcont.retrieval.spreading.FEWEST", 1)
+    monkeypatch.setattr("jplcont.retrieval.reranker._AT_ONCE", 64)
     spread = scorers[name].top(seeds, 20, allowed)
     np.testing.assert_array_equal(spread[0], alone[0])
     np.testing.assert_allclose(spread[1], alone[1], atol=1e-3)

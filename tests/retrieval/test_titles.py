@@ -1,6 +1,6 @@
 import pytest
 
-from jplcont.data.titles import TitleIndex
+from jplcont.retrieval.title_index import TitleIndex
 
 NAMES = [
     *[

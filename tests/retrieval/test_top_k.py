@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries
-from jplcont.eval.scorers import vector_scorer
+from jplcont.retrieval.scorers import vector_scorer
 from tests.support import mesh_of
 
 

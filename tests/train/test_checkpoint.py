@@ -13,10 +13,10 @@ import orbax.checkpoint as ocp
 import pytest
 
 from jplcont import InputError
+from jplcont.system.progress import Progress
 from jplcont.train import checkpoint
 from jplcont.train.checkpoint import Checkpoints
 from jplcont.train.monitor import Monitor
-from jplcont.train.progress import Progress
 
 
 def state_at(step):

@@ -9,8 +9,8 @@ import pytest
 
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import split_playlists
-from jplcont.eval.ranking import target_ranks, top_rows
-from jplcont.models.transformer import Transformer
+from jplcont.models.sequence.transformer import Transformer
+from jplcont.retrieval.top_k import target_ranks, top_rows
 from jplcont.train import losses
 from jplcont.train.sequence_task import Start, sequence_task, track_vectors
 from jplcont.train.track_parts import TrackParts

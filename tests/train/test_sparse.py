@@ -5,8 +5,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jplcont.mesh import split_over
 from jplcont.models.table import read_table, table_from, take_rows
+from jplcont.system.mesh import split_over
 from jplcont.train.sparse import sparse_adagrad
 from tests.support import mesh_of
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from jplcont.data.ragged import Ragged
-from jplcont.experiment.fitting import Fitting
-from jplcont.experiment.track_vectors import VECTORS, copy_vectors, learn_vectors
+from jplcont.pipeline.fitting import Fitting
+from jplcont.pipeline.track_vectors import VECTORS, copy_vectors, learn_vectors
 from jplcont.train.skip_gram_task import skip_gram_loss, skip_gram_task
 from tests.support import assert_trees_close, mesh_of, random_lists, small_config, stepped
 

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jplcont.data import store
-from jplcont.data.mel import clip_codes
-from jplcont.data.workers import in_workers
+from jplcont.data.audio import store
+from jplcont.data.audio.mel import clip_codes
 from jplcont.errors import InputError
+from jplcont.system.files import write_atomically
+from jplcont.system.workers import in_workers
 
 SKIPPED_LIST = "skipped.txt"
 _FILES_WORTH_WORKERS = 32
@@ -65,7 +66,7 @@ def extract(
 
     ordered = [entries[job.track_id] for job in jobs if job.track_id in entries]
     problems = (f"{entry.track_id}\t{entry.problem}\n" for entry in ordered if entry.problem)
-    store.write_atomically(folder / SKIPPED_LIST, "".join(problems))
+    write_atomically(folder / SKIPPED_LIST, "".join(problems))
     if len(ordered) == len(jobs):
         store.publish(folder, ordered)
     return len(ordered) == len(jobs)

@@ -8,21 +8,21 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from jplcont.data.audio_files import (
+from jplcont.data.audio.extraction import file_state
+from jplcont.data.audio.files import (
     ids_for_unmatched,
     is_unicode,
     match_audio,
     mismatch,
     plain_path,
 )
+from jplcont.data.audio.spellings import told_apart, unified
+from jplcont.data.audio.tags import Tags, read_tags
 from jplcont.data.catalog import Catalog, save_frame
-from jplcont.data.extraction import file_state
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
-from jplcont.data.spellings import told_apart, unified
-from jplcont.data.stored import reporting_damage
-from jplcont.data.tags import Tags, read_tags
 from jplcont.errors import InputError
+from jplcont.system.files import reporting_damage
 
 _CATALOG, _TAGS, _LISTS = "catalog.parquet", "tags.parquet", "tracks"
 _RESPELLED = "respelled"  # in the summary, if tracks were merged or told apart

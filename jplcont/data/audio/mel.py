@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from jplcont.data.audio import SAMPLE_RATE, decode
-from jplcont.data.store import BANDS, CLIP_FRAMES, DB_FLOOR, quantise
+from jplcont.data.audio.decoding import SAMPLE_RATE, decode
+from jplcont.data.audio.store import BANDS, CLIP_FRAMES, DB_FLOOR, quantise
 from jplcont.errors import InputError
 
 FFT_SIZE = 1024

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from jplcont.data.audio_files import is_audio_name, is_unicode
+from jplcont.data.audio.files import is_audio_name, is_unicode
 from jplcont.data.catalog import Catalog
+from jplcont.data.formats.assemble import distinct_tracks
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
-from jplcont.data.readers.assemble import distinct_tracks
 
 
 def located(playlists: Playlists, number: int) -> dict[int, str]:

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jplcont.data.stored import replacing
 from jplcont.errors import InputError
+from jplcont.system.files import write_atomically
 
 VERSION = 1
 BANDS = 128
@@ -210,11 +210,6 @@ def publish(folder: Path, entries: Sequence[Entry]) -> None:
     for path in folder.glob(f"clips-{'[0-9a-f]' * 32}.*"):
         if path.name.partition(".")[0] not in in_use:
             path.unlink(missing_ok=True)
-
-
-def write_atomically(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.encode(errors="backslashreplace"))
 
 
 def _clip_bytes(codes: np.ndarray) -> bytes:

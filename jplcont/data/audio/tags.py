@@ -8,9 +8,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from jplcont.data.audio import open_audio
-from jplcont.data.workers import in_workers
+from jplcont.data.audio.decoding import open_audio
 from jplcont.errors import InputError
+from jplcont.system.workers import in_workers
 
 _FILES_PER_JOB = 128  # A file takes about as long to read as a job takes to send.
 _LONGEST = 500

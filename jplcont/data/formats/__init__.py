@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from jplcont.data.catalog import Catalog
+from jplcont.data.formats.assemble import cleaned
+from jplcont.data.formats.files import content, file_source, is_collection
+from jplcont.data.formats.folders import read_collection
+from jplcont.data.formats.forms import open_table, playlists_in
+from jplcont.data.formats.problems import blaming
+from jplcont.data.formats.tables.columns import FLAGS
+from jplcont.data.formats.tables.entries import table_catalog
 from jplcont.data.playlists import Playlists
-from jplcont.data.readers.assemble import cleaned
-from jplcont.data.readers.batches import read_collection
-from jplcont.data.readers.columns import FLAGS
-from jplcont.data.readers.forms import open_table, playlists_in
-from jplcont.data.readers.problems import blaming
-from jplcont.data.readers.sources import content, file_source, is_collection
-from jplcont.data.readers.tables import table_catalog
 from jplcont.errors import InputError
-from jplcont.forks import check_not_forked
+from jplcont.system.forks import check_not_forked
 
 __all__ = ["read_playlists", "read_tracks"]
 

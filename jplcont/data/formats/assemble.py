@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 
 from jplcont.data.catalog import DETAILS, SPOTIFY_PREFIX, SPOTIFY_TRACK, Catalog
+from jplcont.data.formats import limits
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
-from jplcont.data.readers import limits
 from jplcont.errors import InputError
 
 NO_ID = "entries without a track id"

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from jplcont.data.readers import limits
-from jplcont.data.readers.columns import NONE, key_of, usual_roles
-from jplcont.data.readers.continuations import CSV_COLUMNS, as_written
-from jplcont.data.readers.text import first_lines
+from jplcont.data.formats import limits
+from jplcont.data.formats.continuations import CSV_COLUMNS, as_written
+from jplcont.data.formats.tables.columns import NONE, key_of, usual_roles
+from jplcont.data.formats.text import first_lines
 from jplcont.errors import InputError
 
 _SEPARATORS = ",;\t| "

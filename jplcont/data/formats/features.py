@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from jplcont.data.readers.columns import key_of
-from jplcont.data.readers.delimited import Table, as_text
-from jplcont.data.readers.forms import open_table
-from jplcont.data.readers.layout import sample_of, track_layout
-from jplcont.data.readers.matrix import allocate, checked
-from jplcont.data.readers.problems import blaming, quoted
-from jplcont.data.readers.sources import JSON_SUFFIXES, TABLE_SUFFIXES, file_source
-from jplcont.data.readers.tables import data_rows
-from jplcont.data.vectors import read_vectors
+from jplcont.data.formats.delimited import Table, as_text
+from jplcont.data.formats.files import JSON_SUFFIXES, TABLE_SUFFIXES, file_source
+from jplcont.data.formats.forms import open_table
+from jplcont.data.formats.problems import blaming, quoted
+from jplcont.data.formats.tables.columns import key_of
+from jplcont.data.formats.tables.entries import data_rows
+from jplcont.data.formats.tables.layout import sample_of, track_layout
+from jplcont.data.formats.vectors.matrix import allocate, checked
+from jplcont.data.formats.vectors.reading import read_vectors
 from jplcont.errors import InputError
 
 _ROW_COUNTERS = {"column1", "unnamed0", "index", "indexlevel0"}  # as pandas writes its index

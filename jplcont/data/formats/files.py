@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 
 from natsort import natsorted, ns
 
-from jplcont.data.readers import limits
-from jplcont.data.readers.problems import blaming
+from jplcont.data.formats import limits
+from jplcont.data.formats.problems import blaming
 from jplcont.errors import InputError
 
 GZIP_MAGIC = b"\x1f\x8b"

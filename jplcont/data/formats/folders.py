@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from pathlib import Path
 
+from jplcont.data.formats import limits
+from jplcont.data.formats.assemble import joined, only_skipped
+from jplcont.data.formats.files import Source, contents, find_sources
+from jplcont.data.formats.forms import playlists_in
+from jplcont.data.formats.problems import NoPlaylists, blaming
 from jplcont.data.playlists import Playlists
-from jplcont.data.readers import limits
-from jplcont.data.readers.assemble import joined, only_skipped
-from jplcont.data.readers.forms import playlists_in
-from jplcont.data.readers.problems import NoPlaylists, blaming
-from jplcont.data.readers.sources import Source, contents, find_sources
 
 _BYTES_PER_WORKER = 256 * limits.MIB  # about as long to read as a worker takes to start
 _BATCH_BYTES = 256 * limits.MIB

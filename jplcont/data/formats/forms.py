@@ -8,19 +8,13 @@ from pathlib import Path
 
 import polars as pl
 
-from jplcont.data.playlists import Playlists
-from jplcont.data.readers.delimited import (
+from jplcont.data.formats.delimited import (
     Table,
     distinct_names,
     find_header,
     parse_delimited,
 )
-from jplcont.data.readers.lines import line_playlists
-from jplcont.data.readers.m3u import m3u_playlist
-from jplcont.data.readers.mpd import read_mpd
-from jplcont.data.readers.problems import blaming
-from jplcont.data.readers.records import json_playlists, record_blocks, records_table
-from jplcont.data.readers.sources import (
+from jplcont.data.formats.files import (
     JSON_SUFFIXES,
     M3U_SUFFIXES,
     TABLE_SUFFIXES,
@@ -28,8 +22,14 @@ from jplcont.data.readers.sources import (
     content,
     file_source,
 )
-from jplcont.data.readers.tables import table_playlists
-from jplcont.data.readers.text import as_utf8, check_line_lengths
+from jplcont.data.formats.lines import line_playlists
+from jplcont.data.formats.m3u import m3u_playlist
+from jplcont.data.formats.mpd import read_mpd
+from jplcont.data.formats.problems import blaming
+from jplcont.data.formats.records import json_playlists, record_blocks, records_table
+from jplcont.data.formats.tables.entries import table_playlists
+from jplcont.data.formats.text import as_utf8, check_line_lengths
+from jplcont.data.playlists import Playlists
 
 _JSON_START = re.compile(rb'\s*(\{\s*"|\[\s*[{\["])')
 _M3U_START = re.compile(rb"\s*#EXT(M3U|INF)", re.IGNORECASE)

@@ -7,12 +7,12 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from jplcont.data.formats.assemble import from_entries, joined
+from jplcont.data.formats.delimited import Table
+from jplcont.data.formats.problems import NoPlaylists, quoted
+from jplcont.data.formats.tables.entries import table_playlists
+from jplcont.data.formats.text import first_lines, line_blocks
 from jplcont.data.playlists import Playlists
-from jplcont.data.readers.assemble import from_entries, joined
-from jplcont.data.readers.delimited import Table
-from jplcont.data.readers.problems import NoPlaylists, quoted
-from jplcont.data.readers.tables import table_playlists
-from jplcont.data.readers.text import first_lines, line_blocks
 from jplcont.errors import InputError
 
 _COMMENT = r"^\s*#(?:\s|#|$)"

@@ -7,10 +7,10 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
+from jplcont.data.formats.assemble import from_entries
+from jplcont.data.formats.continuations import ID_DIRECTIVE
+from jplcont.data.formats.problems import NoPlaylists
 from jplcont.data.playlists import Playlists
-from jplcont.data.readers.assemble import from_entries
-from jplcont.data.readers.continuations import ID_DIRECTIVE
-from jplcont.data.readers.problems import NoPlaylists
 
 _PREFIX = re.compile(r"^(?:file://(?:localhost(?=/))?|(?:\./)+)", re.IGNORECASE)
 _LABEL = re.compile(r'(?:[^,"]|"[^"]*")*+,(.*)')  # attributes before it may hold commas

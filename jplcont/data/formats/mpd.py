@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from jplcont.data.catalog import Catalog
+from jplcont.data.formats import limits
+from jplcont.data.formats.assemble import check_lengths, numbered
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
-from jplcont.data.readers import limits
-from jplcont.data.readers.assemble import check_lengths, numbered
 
 _NO_POSITION = -1
 

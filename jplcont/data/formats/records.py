@@ -9,15 +9,20 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from jplcont.data.formats import limits
+from jplcont.data.formats.assemble import NO_ID, from_entries, joined
+from jplcont.data.formats.delimited import Table, distinct_names
+from jplcont.data.formats.problems import NoPlaylists
+from jplcont.data.formats.tables.columns import flagged_columns, key_of, usual_roles
+from jplcont.data.formats.tables.entries import (
+    in_order,
+    order_column,
+    table_playlists,
+    track_columns,
+)
+from jplcont.data.formats.tables.layout import sample_of, track_layout
+from jplcont.data.formats.text import line_blocks
 from jplcont.data.playlists import Playlists
-from jplcont.data.readers import limits
-from jplcont.data.readers.assemble import NO_ID, from_entries, joined
-from jplcont.data.readers.columns import flagged_columns, key_of, usual_roles
-from jplcont.data.readers.delimited import Table, distinct_names
-from jplcont.data.readers.layout import sample_of, track_layout
-from jplcont.data.readers.problems import NoPlaylists
-from jplcont.data.readers.tables import in_order, order_column, table_playlists, track_columns
-from jplcont.data.readers.text import line_blocks
 from jplcont.errors import InputError
 
 _decoder = msgspec.json.Decoder()

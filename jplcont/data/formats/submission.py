@@ -10,14 +10,14 @@ from pathlib import Path
 import msgspec
 
 from jplcont.data.catalog import SPOTIFY_ID, SPOTIFY_PREFIX
+from jplcont.data.formats.assemble import cleaned
+from jplcont.data.formats.files import Source, content, file_source, find_sources, is_collection
+from jplcont.data.formats.forms import playlists_in
+from jplcont.data.formats.problems import blaming, quoted
+from jplcont.data.formats.text import as_utf8
 from jplcont.data.playlists import Playlists
-from jplcont.data.readers.assemble import cleaned
-from jplcont.data.readers.forms import playlists_in
-from jplcont.data.readers.problems import blaming, quoted
-from jplcont.data.readers.sources import Source, content, file_source, find_sources, is_collection
-from jplcont.data.readers.text import as_utf8
-from jplcont.data.stored import replacing
 from jplcont.errors import InputError
+from jplcont.system.files import replacing
 
 ANSWER_TRACKS = 500
 _is_uri = re.compile(SPOTIFY_PREFIX + SPOTIFY_ID).fullmatch

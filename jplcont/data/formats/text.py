@@ -5,9 +5,9 @@ import re
 
 import charset_normalizer
 
-from jplcont.data.readers import limits
-from jplcont.data.readers.problems import NoPlaylists
-from jplcont.data.readers.sources import ZIP_MAGIC
+from jplcont.data.formats import limits
+from jplcont.data.formats.files import ZIP_MAGIC
+from jplcont.data.formats.problems import NoPlaylists
 from jplcont.errors import InputError
 
 _SPREADSHEET_MAGIC = (ZIP_MAGIC, b"\xd0\xcf\x11\xe0")

@@ -9,8 +9,8 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from jplcont.data.store import DB_FLOOR, DB_STEP
-from jplcont.models.convolution import KERNEL, pooled_convolution
+from jplcont.data.audio.store import DB_FLOOR, DB_STEP
+from jplcont.models.content.convolution import KERNEL, pooled_convolution
 from jplcont.models.layers import Dense, Dropout
 
 FrontEnd = Literal["cnn", "dilated_cnn", "features"]

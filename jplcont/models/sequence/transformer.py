@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jplcont.config import ModelConfig
+from jplcont.config.settings import ModelConfig
 from jplcont.models.layers import Dense, Dropout
 from jplcont.models.products import matmul
 

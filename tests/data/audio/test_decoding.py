@@ -10,16 +10,16 @@ import numpy as np
 import pytest
 import soundfile
 
-from jplcont.data import audio
-from jplcont.data.audio import SAMPLE_RATE, write_mp3
+from jplcont.data.audio import decoding
+from jplcont.data.audio.decoding import SAMPLE_RATE, write_mp3
 from jplcont.errors import InputError
 
-INPUTS = Path(__file__).parents[1] / "inputs" / "audio"
+INPUTS = Path(__file__).parents[2] / "inputs" / "audio"
 CASES = json.loads((INPUTS / "expected.json").read_text("utf-8"))
 
 
 def decode(path, *seconds):
-    return np.concatenate(list(audio.decode(path, *seconds)))
+    return np.concatenate(list(decoding.decode(path, *seconds)))
 
 
 def pitch(samples):
@@ -129,8 +129,8 @@ def test_rate_and_channels_may_change_midway(tmp_path):
 @pytest.mark.parametrize("name", ["cbr.mp3", "vorbis.ogg"])
 @pytest.mark.parametrize("short_seconds", [0, 40])
 def test_the_duration_limit(monkeypatch, name, short_seconds):
-    monkeypatch.setattr(audio, "MAX_SECONDS", 5)
-    monkeypatch.setattr(audio, "_SHORT_SECONDS", short_seconds)
+    monkeypatch.setattr(decoding, "MAX_SECONDS", 5)
+    monkeypatch.setattr(decoding, "_SHORT_SECONDS", short_seconds)
     with pytest.raises(InputError, match=f"{name}: longer than the limit"):
         decode(INPUTS / name, 1)
 

@@ -10,13 +10,13 @@ import numpy as np
 import psutil
 import pytest
 
-from jplcont.data import extraction, store
-from jplcont.data.extraction import extract
-from jplcont.data.mel import clip_codes
-from jplcont.data.store import SpectrogramStore
+from jplcont.data.audio import extraction, store
+from jplcont.data.audio.extraction import extract
+from jplcont.data.audio.mel import clip_codes
+from jplcont.data.audio.store import SpectrogramStore
 from jplcont.errors import InputError
 
-INPUTS = Path(__file__).parents[1] / "inputs" / "audio"
+INPUTS = Path(__file__).parents[2] / "inputs" / "audio"
 NAMES = ["vorbis.ogg", "one_second.mp3", "error_page.mp3", "24_bit.flac", "cbr.mp3", "aac.m4a"]
 
 

@@ -3,7 +3,7 @@ import unicodedata
 import polars as pl
 import pytest
 
-from jplcont.data.audio_files import find_audio, match_audio
+from jplcont.data.audio.files import find_audio, match_audio
 from jplcont.data.catalog import Catalog
 from jplcont.errors import InputError
 from tests.support import scanned

@@ -9,12 +9,12 @@ import polars as pl
 import pytest
 
 from jplcont import InputError
-from jplcont.data import extraction, store, tags
+from jplcont.data.audio import extraction, store, tags
 from jplcont.data.catalog import Catalog
-from jplcont.experiment.inputs import Inputs
-from jplcont.experiment.settings import Settings
-from jplcont.workdir import Workdir
-from tests.data.tagged_audio import write_tagged
+from jplcont.pipeline.inputs import Inputs
+from jplcont.pipeline.remembered import Settings
+from jplcont.system.workdir import Workdir
+from tests.data.audio.tagged_audio import write_tagged
 from tests.support import scanned
 
 ONE, TWO = "4uLU6hMCjMI75M1A2tKUQC", "5UY7vLvGb462yvz9bcQZV5"

@@ -5,8 +5,8 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jplcont.data.mel import clip_codes, decibels, log_mel, mel_filterbank
-from jplcont.data.store import CLIP_FRAMES, quantise
+from jplcont.data.audio.mel import clip_codes, decibels, log_mel, mel_filterbank
+from jplcont.data.audio.store import CLIP_FRAMES, quantise
 from jplcont.errors import InputError
 
 

@@ -12,8 +12,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jplcont.data import store
-from jplcont.data.store import BANDS, DB_FLOOR, DB_STEP, SpectrogramStore, quantise, write_store
+from jplcont.data.audio import store
+from jplcont.data.audio.store import (
+    BANDS,
+    DB_FLOOR,
+    DB_STEP,
+    SpectrogramStore,
+    quantise,
+    write_store,
+)
 from jplcont.errors import InputError
 
 RNG = np.random.default_rng(0)
@@ -108,5 +115,5 @@ def test_a_cut_shard_is_reported(tmp_path, monkeypatch, mapped):
 
 def test_the_store_needs_only_numpy():
     heavy = "{'av', 'soxr', 'librosa', 'scipy', 'polars', 'joblib', 'tqdm', 'jax'}"
-    script = f"import sys, jplcont.data.extraction; assert not {heavy} & set(sys.modules)"
+    script = f"import sys, jplcont.data.audio.extraction; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -4,9 +4,9 @@ import signal
 import pytest
 
 from jplcont import InputError, log_mel
-from jplcont.data import tags
-from jplcont.data.tags import Tags, file_tags, read_tags
-from tests.data.tagged_audio import CODECS, write_tagged
+from jplcont.data.audio import tags
+from jplcont.data.audio.tags import Tags, file_tags, read_tags
+from tests.data.audio.tagged_audio import CODECS, write_tagged
 
 
 @pytest.mark.parametrize("suffix", CODECS)

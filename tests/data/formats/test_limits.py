@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from jplcont import InputError, read_playlists
-from jplcont.data import audio
-from jplcont.data.readers import limits, read_tracks
-from jplcont.data.submission import read_challenge
+from jplcont.data.audio import decoding
+from jplcont.data.formats import limits, read_tracks
+from jplcont.data.formats.submission import read_challenge
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 DEEP = "[" * 100_000 + "]" * 100_000
 
 
@@ -26,7 +26,7 @@ def test_the_docs_state_the_limits_in_force():
         "Nesting of JSON",
     ):
         assert figure in text
-    assert f"longer than {audio.MAX_SECONDS // 3600} hours" in (DOCS / "audio.md").read_text()
+    assert f"longer than {decoding.MAX_SECONDS // 3600} hours" in (DOCS / "audio.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jplcont import read_playlists
-from jplcont.data.readers import assemble
-from jplcont.data.readers.assemble import cleaned
-from jplcont.data.readers.mpd import read_mpd
-from jplcont.data.readers.records import json_playlists
+from jplcont.data.formats import assemble
+from jplcont.data.formats.assemble import cleaned
+from jplcont.data.formats.mpd import read_mpd
+from jplcont.data.formats.records import json_playlists
 from jplcont.data.synthetic import mpd_shaped
 from launch.benchmarks import mpd_reading
 
@@ -59,7 +59,7 @@ def test_workers_serve_a_script_without_a_main_guard(tmp_path, small_slices):
     script = tmp_path / "script.py"
     script.write_text(
         "import json, sys, joblib\n"
-        "from jplcont.data.readers import batches, read_playlists\n"
+        "from jplcont.data.formats import batches, read_playlists\n"
         "batches._BYTES_PER_WORKER, joblib.cpu_count = 1, lambda: 2\n"
         "print(json.dumps(read_playlists(sys.argv[1]).tracks.to_lists()))\n"
     )

@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jplcont import InputError, read_playlists
-from jplcont.data.readers import limits, read_tracks
-from jplcont.data.readers.assemble import cleaned, joined
-from jplcont.data.readers.lines import line_playlists
-from jplcont.data.readers.text import as_utf8
+from jplcont.data.formats import limits, read_tracks
+from jplcont.data.formats.assemble import cleaned, joined
+from jplcont.data.formats.lines import line_playlists
+from jplcont.data.formats.text import as_utf8
 
 ID = "5UY7vLvGb462yvz9bcQZV5"
 URI = f"spotify:track:{ID}"

@@ -7,7 +7,7 @@ import pytest
 
 from jplcont import InputError, read_playlists
 
-SAMPLES = Path(__file__).parents[1] / "inputs" / "playlists"
+SAMPLES = Path(__file__).parents[2] / "inputs" / "playlists"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text(encoding="utf-8"))
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from jplcont import InputError, read_playlists
-from jplcont.data.submission import read_challenge, write_submission
+from jplcont.data.formats.submission import read_challenge, write_submission
 
-CHALLENGE = Path(__file__).parents[1] / "inputs" / "playlists" / "challenge_set.json"
+CHALLENGE = Path(__file__).parents[2] / "inputs" / "playlists" / "challenge_set.json"
 SEED, *URIS = (f"spotify:track:{number:022}" for number in range(501))
 VALID = {
     "team": "Les Zoés",

@@ -8,9 +8,9 @@ import pytest
 from gensim.models import KeyedVectors
 
 from jplcont import InputError
-from jplcont.data.features import read_features
-from jplcont.data.readers import npz, word2vec_format
-from jplcont.data.vectors import read_vectors
+from jplcont.data.formats.features import read_features
+from jplcont.data.formats.vectors import npz, word2vec
+from jplcont.data.formats.vectors.reading import read_vectors
 
 IDS = ["007", "Zoé%20-%20100%25%C2%A0x", "a%2Fb%2520"]
 DECODED = ["007", "Zoé - 100%\N{NO-BREAK SPACE}x", "a%2Fb%20"]
@@ -26,7 +26,7 @@ def npz_bytes(**arrays):
 @pytest.mark.parametrize("name", ["vectors", "vectors.gz"])
 @pytest.mark.parametrize("options", [{}, {"write_header": False}, {"binary": True}])
 def test_what_gensim_writes(tmp_path, monkeypatch, name, options):
-    monkeypatch.setattr(word2vec_format, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(word2vec, "BLOCK_BYTES", 100)
     keyed = KeyedVectors(5)
     keyed.add_vectors(IDS, VECTORS)
     keyed.save_word2vec_format(str(tmp_path / name), **options)

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from jplcont import read_playlists
-from jplcont.data import vector_export
-from jplcont.data.vector_export import write_vectors
-from jplcont.data.vectors import read_vectors
-from jplcont.data.writers import as_csv, as_m3u
+from jplcont.data.formats.vectors import writing
+from jplcont.data.formats.vectors.reading import read_vectors
+from jplcont.data.formats.vectors.writing import write_vectors
+from jplcont.data.formats.writers import as_csv, as_m3u
 
 IDS = ["-abc", "'=1", "007", "Zoé - 100%", "a%20b", "#1", 'x,"y"', "./a\\b", "a\u3000b\nc", "'q"]
 
@@ -56,7 +56,7 @@ def test_m3u_gives_players_the_path_and_the_name():
 def test_vectors_read_back_exactly_here_and_in_gensim(tmp_path, monkeypatch, binary):
     from gensim.models import KeyedVectors
 
-    monkeypatch.setattr(vector_export, "BLOCK_BYTES", 10)
+    monkeypatch.setattr(writing, "BLOCK_BYTES", 10)
     vectors = np.lib.format.open_memmap(tmp_path / "table.npy", "w+", "f4", (len(IDS), 3))
     vectors[:] = np.random.default_rng(0).normal(size=vectors.shape) * [1, 1e-20, 1e20]
     npz, word2vec = write_vectors(tmp_path / "v1.0", IDS, vectors, binary=binary)

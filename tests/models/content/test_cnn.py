@@ -4,8 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jplcont.data.store import DB_FLOOR, DB_STEP
-from jplcont.models.cnn import ContentEncoder, Convolutions
+from jplcont.data.audio.store import DB_FLOOR, DB_STEP
+from jplcont.models.content.cnn import ContentEncoder, Convolutions
 from tests.support import assert_trees_close
 
 CODES = np.random.default_rng(0).integers(0, 256, (2, 400, 128), np.uint8)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy.special import erf, softmax
 
-from jplcont.models.transformer import Transformer
-from jplcont.presets import Hardware, configured, sized
+from jplcont.config.presets import Hardware, configured, sized
+from jplcont.models.sequence.transformer import Transformer
 
 
 def norm(x, p):

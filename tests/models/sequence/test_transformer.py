@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jplcont.models.transformer import Attention, Transformer
+from jplcont.models.sequence.transformer import Attention, Transformer
 from tests.support import assert_trees_close, small_config
 
 POSITIONS = np.array([[0, 1, 2, 0, 1, 2, 3, 4]])  # two playlists in one row

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from jplcont.data.readers.problems import quoted
+from jplcont.data.formats.problems import quoted
 from jplcont.errors import InputError
 
 _USUAL_NAMES = {

@@ -6,19 +6,19 @@ import numpy as np
 import polars as pl
 
 from jplcont.data.catalog import SPOTIFY_ID, SPOTIFY_PREFIX, Catalog
-from jplcont.data.playlists import Playlists
-from jplcont.data.readers.assemble import (
+from jplcont.data.formats.assemble import (
     NO_ID,
     cleaned_catalog,
     distinct_tracks,
     from_entries,
     numbered,
 )
-from jplcont.data.readers.columns import usual_roles
-from jplcont.data.readers.delimited import Table, as_text
-from jplcont.data.readers.layout import Layout, playlist_layout, sample_of, track_layout
-from jplcont.data.readers.ordering import sort_keys
-from jplcont.data.readers.problems import NoPlaylists, quoted
+from jplcont.data.formats.delimited import Table, as_text
+from jplcont.data.formats.problems import NoPlaylists, quoted
+from jplcont.data.formats.tables.columns import usual_roles
+from jplcont.data.formats.tables.layout import Layout, playlist_layout, sample_of, track_layout
+from jplcont.data.formats.tables.ordering import sort_keys
+from jplcont.data.playlists import Playlists
 from jplcont.errors import InputError
 
 _TOTAL = r"(?i)^(grand )?(totals?|sum):?$"

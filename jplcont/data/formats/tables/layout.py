@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from jplcont.data.catalog import DETAILS
-from jplcont.data.readers.columns import (
+from jplcont.data.formats.delimited import Table, as_text
+from jplcont.data.formats.problems import NoPlaylists, quoted
+from jplcont.data.formats.tables.columns import (
     flagged_columns,
     is_understood,
     key_of,
     listed,
     usual_roles,
 )
-from jplcont.data.readers.delimited import Table, as_text
-from jplcont.data.readers.problems import NoPlaylists, quoted
 from jplcont.errors import InputError
 
 _SAMPLE_ROWS = 200

@@ -7,7 +7,7 @@ from typing import NoReturn
 import numpy as np
 import polars as pl
 
-from jplcont.data.readers.problems import quoted
+from jplcont.data.formats.problems import quoted
 from jplcont.errors import InputError
 
 _GROUPED = r"^\d{1,3}(?:[.,' ]\d{3})+$"

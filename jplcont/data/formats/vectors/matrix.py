@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from jplcont.data.readers import limits
-from jplcont.data.readers.problems import quoted
+from jplcont.data.formats import limits
+from jplcont.data.formats.problems import quoted
 from jplcont.errors import InputError
 
 Vectors = tuple[list[str], np.ndarray]  # ids, and float32 [ids, width]

@@ -6,10 +6,10 @@ from typing import IO
 
 import numpy as np
 
-from jplcont.data.readers import limits
-from jplcont.data.readers.matrix import BLOCK_BYTES, Vectors, allocate
-from jplcont.data.readers.problems import quoted
-from jplcont.data.readers.sources import check_expansion
+from jplcont.data.formats import limits
+from jplcont.data.formats.files import check_expansion
+from jplcont.data.formats.problems import quoted
+from jplcont.data.formats.vectors.matrix import BLOCK_BYTES, Vectors, allocate
 from jplcont.errors import InputError
 
 

@@ -6,11 +6,11 @@ from typing import IO, cast
 
 import numpy as np
 
-from jplcont.data.readers.matrix import Vectors, checked
-from jplcont.data.readers.npz import read_npz
-from jplcont.data.readers.problems import blaming
-from jplcont.data.readers.sources import GZIP_MAGIC, ZIP_MAGIC
-from jplcont.data.readers.word2vec_format import read_word2vec, unescaped
+from jplcont.data.formats.files import GZIP_MAGIC, ZIP_MAGIC
+from jplcont.data.formats.problems import blaming
+from jplcont.data.formats.vectors.matrix import Vectors, checked
+from jplcont.data.formats.vectors.npz import read_npz
+from jplcont.data.formats.vectors.word2vec import read_word2vec, unescaped
 from jplcont.errors import InputError
 
 

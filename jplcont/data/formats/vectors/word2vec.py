@@ -7,10 +7,10 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from jplcont.data.readers import limits
-from jplcont.data.readers.matrix import BLOCK_BYTES, Vectors, allocate
-from jplcont.data.readers.problems import quoted
-from jplcont.data.readers.sources import check_expansion
+from jplcont.data.formats import limits
+from jplcont.data.formats.files import check_expansion
+from jplcont.data.formats.problems import quoted
+from jplcont.data.formats.vectors.matrix import BLOCK_BYTES, Vectors, allocate
 from jplcont.errors import InputError
 
 _PICKLE_START = re.compile(rb"\x80[\x02-\x05]")

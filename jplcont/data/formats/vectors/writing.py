@@ -9,9 +9,9 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
-from jplcont.data.readers.matrix import BLOCK_BYTES
-from jplcont.data.readers.word2vec_format import escaped
-from jplcont.data.stored import replacing
+from jplcont.data.formats.vectors.matrix import BLOCK_BYTES
+from jplcont.data.formats.vectors.word2vec import escaped
+from jplcont.system.files import replacing
 
 
 def write_vectors(

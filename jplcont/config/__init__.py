@@ -1,0 +1,1 @@
+"""Settings, and the presets that name sets of them."""

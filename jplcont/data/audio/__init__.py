@@ -1,0 +1,1 @@
+"""Audio files, their tags and their spectrograms."""
