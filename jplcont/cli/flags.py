@@ -41,7 +41,7 @@ _WITH_WORDS = (*LISTING, "add", "challenge")
 
 
 @dataclass(frozen=True)
-class Options:
+class CommandOptions:
     """Flags that shape one command's answer. None is stored."""
 
     json: bool = setting(False, "Print the result as one JSON object.")
@@ -70,7 +70,7 @@ class Request:
     workdir: str | None
     preset: str | None
     overrides: dict[str, Any]  # only the settings that were given
-    options: Options
+    options: CommandOptions
 
 
 def _defined() -> flags.FlagValues:
@@ -78,7 +78,7 @@ def _defined() -> flags.FlagValues:
     own: dict[str, Any] = {"flag_values": values, "module_name": __name__}
     flags.DEFINE_string("workdir", None, "The folder for everything stored.", **own)
     flags.DEFINE_enum("preset", None, list(PRESETS), "Settings to start from.", **own)
-    for name, field, default in (*leaves(Options()), *leaves(Config())):
+    for name, field, default in (*leaves(CommandOptions()), *leaves(Config())):
         _define(name, field, default, own)
     return values
 
@@ -113,10 +113,10 @@ def parse(arguments: Sequence[str]) -> Request:
     if not values.workdir and command != "demo":
         raise InputError(f"{command} needs --workdir=FOLDER")
 
-    overrides, options = (_given(values, section) for section in (Config(), Options()))
+    overrides, options = (_given(values, section) for section in (Config(), CommandOptions()))
     for place in values.workdir, options.get("out"):
         check_not_url(place or "")
-    for name, field, _ in leaves(Options()):
+    for name, field, _ in leaves(CommandOptions()):
         users, colon, _ = field.metadata["help"].partition(":")
         if name in options.keys() - {"k"} and colon and command not in users.split(", "):
             raise InputError(f"--{name} is for {users}, not for {command}")
@@ -124,7 +124,7 @@ def parse(arguments: Sequence[str]) -> Request:
     usual = usual or ("json" if options.get("json") else "table")
     if options.get("json") and options.get("format", "json") != "json" and "out" not in options:
         raise InputError(f"--json and --format={options['format']} both need stdout; add --out")
-    chosen = overridden(Options(), {"format": usual} | options)
+    chosen = overridden(CommandOptions(), {"format": usual} | options)
     # A shell leaves the `~` of `--workdir=~/run` as it is.
     workdir = values.workdir and os.path.expanduser(values.workdir)  # noqa: PTH111
     return Request(command, words[1:], workdir, values.preset, overrides, chosen)

@@ -93,9 +93,9 @@ def continued(
         for name, path in (("allow", options.allow), ("block", options.block))
         if path
     }
-    wishes = {name: getattr(options, name) for name in ("per_artist", "explain", "distinct")}
+    rules = {name: getattr(options, name) for name in ("per_artist", "explain", "distinct")}
     with warnings.catch_warnings(action="ignore", category=UnknownTracksWarning):  # shown below
-        answers = model.recommend_batch(seeds, options.k, titles=titles, **listed, **wishes)
+        answers = model.recommend_batch(seeds, options.k, titles=titles, **listed, **rules)
     result: Result = {
         "continuations": [
             {

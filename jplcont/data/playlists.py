@@ -7,9 +7,9 @@ from typing import Self
 
 from jplcont.data.catalog import Catalog
 from jplcont.data.ragged import Ragged
-from jplcont.errors import InputError
 from jplcont.system.checksum import checksum
 from jplcont.system.files import reporting_damage
+from jplcont.system.versions import check_version
 
 FORMAT_VERSION = 1
 
@@ -46,8 +46,7 @@ class Playlists:
     def load(cls, folder: Path) -> Self:
         with reporting_damage(folder):
             summary = json.loads((folder / "playlists.json").read_text())
-            if summary["version"] > FORMAT_VERSION:
-                raise InputError(f"{folder}: written by a newer jplcont; upgrade to read it")
+            check_version(summary["version"], FORMAT_VERSION, folder)
             tracks, catalog = Ragged.load(folder / "tracks"), folder / "catalog.parquet"
             folders = dict(summary.get("folders", []))
             return cls(tracks, Catalog.load(catalog), summary["names"], summary["skipped"], folders)

@@ -15,7 +15,7 @@ _CHALLENGE_SHARE, _CHALLENGE_MOST = 0.1, 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Apart:
+class Holdout:
     tracks: Ragged  # places in the catalogue
     numbers: np.ndarray  # which of the user's playlists each list comes from
 
@@ -28,7 +28,7 @@ class Apart:
         return cls(Ragged.load(folder / "apart"), load_array(folder / "apart.npy"))
 
 
-def split_cold(playlists: Ragged, tracks: int, cold: np.ndarray) -> tuple[Split, Apart]:
+def split_cold(playlists: Ragged, tracks: int, cold: np.ndarray) -> tuple[Split, Holdout]:
     """Each playlist is cut to end on its last `cold` track, which is the cold test's target.
 
     Its warm tracks are then split as usual, so nothing is trained on that follows a target.
@@ -47,15 +47,15 @@ def split_cold(playlists: Ragged, tracks: int, cold: np.ndarray) -> tuple[Split,
         playlists.heads(np.where(tested, lengths, playlists.lengths)),
         tested.nonzero()[0],
     )
-    return split_playlists(warm(cut), tracks, cold, cut=False), Apart(cut.take(numbers), numbers)
+    return split_playlists(warm(cut), tracks, cold, cut=False), Holdout(cut.take(numbers), numbers)
 
 
-def split_challenge(playlists: Ragged, tracks: int, seed: int) -> tuple[Split, Apart]:
+def split_challenge(playlists: Ragged, tracks: int, seed: int) -> tuple[Split, Holdout]:
     """A tenth of the playlists are held out whole. They stay in the split as empty lists."""
     usable = np.flatnonzero(playlists.lengths >= 2)
     count = int(np.clip(_CHALLENGE_SHARE * len(usable), 1, _CHALLENGE_MOST))
     numbers, lengths = usable[sample(len(usable), count, seed)], playlists.lengths
     lengths[numbers] = 0
-    return split_playlists(playlists.heads(lengths), tracks), Apart(
+    return split_playlists(playlists.heads(lengths), tracks), Holdout(
         playlists.take(numbers), numbers
     )

@@ -18,14 +18,14 @@ SHORTEST_QUERY = 3  # one track to train on, one to validate and one to test
 _ARRAYS = ("vocabulary", "queried", "validation_targets", "test_targets", "pool")
 
 
-class Side(IntEnum):
+class Partition(IntEnum):
     TRAIN = 0
     VALIDATION = 1
     TEST = 2
 
 
-def content_sides(groups: Sequence[str], config: SplitConfig, seed: int) -> np.ndarray:
-    """The `Side` of each track with content, from a hash of its group's name.
+def content_partitions(groups: Sequence[str], config: SplitConfig, seed: int) -> np.ndarray:
+    """The `Partition` of each track with content, from a hash of its group's name.
 
     A hash keeps the sides fixed beforehand: no playlist, and no order of files, can move them.
     """
@@ -33,7 +33,7 @@ def content_sides(groups: Sequence[str], config: SplitConfig, seed: int) -> np.n
     digests = b"".join(hashlib.blake2b(g.encode(), digest_size=8, key=key).digest() for g in groups)
     draws = np.frombuffer(digests, "<u8") / 2.0**64
     distinct = np.unique(draws)
-    if len(distinct) < len(Side):
+    if len(distinct) < len(Partition):
         raise InputError(
             f"the CNN needs audio or features for at least 3 {config.group_by}s "
             f"(--split.group_by), to train, validate and test on; there are {len(distinct)}"
@@ -43,7 +43,9 @@ def content_sides(groups: Sequence[str], config: SplitConfig, seed: int) -> np.n
     first_trained = np.searchsorted(distinct, test_below)
     validation_from = np.clip(1 - config.cnn_validation, distinct[first_trained + 1], distinct[-1])
     conditions = [draws < test_below, draws >= validation_from]
-    return np.select(conditions, [Side.TEST, Side.VALIDATION], Side.TRAIN).astype(np.int8)
+    return np.select(conditions, [Partition.TEST, Partition.VALIDATION], Partition.TRAIN).astype(
+        np.int8
+    )
 
 
 @dataclass(frozen=True, eq=False)

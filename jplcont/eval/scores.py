@@ -6,7 +6,7 @@ import numpy as np
 
 from jplcont.eval.metrics import per_query
 from jplcont.eval.statistics import Values, compared
-from jplcont.eval.tasks import MAIN, Continuation, Exam, NextTrack, Outcome
+from jplcont.eval.tasks import MAIN, Continuation, EvaluationTask, NextTrack, Outcome
 from jplcont.system.manifest import Summary
 
 ALL_GROUPS = "all groups"
@@ -15,22 +15,25 @@ Outcomes = Mapping[str, Sequence[Mapping[str, Outcome]]]  # by system, then seed
 
 
 def scores_of(
-    exams: Mapping[str, Exam], outcomes: Outcomes, counts: np.ndarray, rivals: Sequence[str]
+    tasks: Mapping[str, EvaluationTask],
+    outcomes: Outcomes,
+    counts: np.ndarray,
+    baselines: Sequence[str],
 ) -> Summary:
-    """In each exam the baseline row is the best of the `rivals`."""
+    """In each exam the baseline row is the best of the `baselines`."""
     views: dict[str, Summary] = {}
     groups: dict[str, Summary] = {}
     continued: list[dict[str, Values]] = []
-    for title, exam in exams.items():
-        if isinstance(exam, str):
-            groups[title] = {"skipped": exam}
+    for title, task in tasks.items():
+        if isinstance(task, str):
+            groups[title] = {"skipped": task}
             continue
         by_seed = {name: [one[title] for one in seeds] for name, seeds in outcomes.items()}
-        if isinstance(exam, Continuation):
+        if isinstance(task, Continuation):
             continued.append({name: _mean(seeds) for name, seeds in by_seed.items()})
-            groups[title] = _summary(continued[-1], rivals, "ndcg")
+            groups[title] = _summary(continued[-1], baselines, "ndcg")
         else:
-            views[title] = _next_track(exam, by_seed, counts, rivals)
+            views[title] = _next_track(task, by_seed, counts, baselines)
     scores = views.pop(MAIN)
     if continued:
         pooled = {
@@ -40,8 +43,8 @@ def scores_of(
             }
             for name, values in continued[0].items()
         }
-        cut_from = [exam.playlists for exam in exams.values() if isinstance(exam, Continuation)]
-        groups[ALL_GROUPS] = _summary(pooled, rivals, "ndcg", np.concatenate(cut_from))
+        cut_from = [task.playlists for task in tasks.values() if isinstance(task, Continuation)]
+        groups[ALL_GROUPS] = _summary(pooled, baselines, "ndcg", np.concatenate(cut_from))
         for name, metrics in groups[ALL_GROUPS]["systems"].items():
             scores["systems"][name] |= metrics
     return scores | {key: part for key, part in (("views", views), ("challenge", groups)) if part}
@@ -53,12 +56,12 @@ def _mean(seeds: Sequence[Values]) -> Values:
 
 def _summary(
     values: Mapping[str, Values],
-    rivals: Sequence[str],
+    baselines: Sequence[str],
     headline: str,
     playlists: np.ndarray | None = None,
 ) -> Summary:
     means = {name: {m: float(one.mean()) for m, one in of.items()} for name, of in values.items()}
-    baseline = max(rivals, key=lambda name: means[name][headline])
+    baseline = max(baselines, key=lambda name: means[name][headline])
     queries = len(values[baseline][headline])
     return {
         "queries": queries,
@@ -69,15 +72,15 @@ def _summary(
 
 
 def _next_track(
-    exam: NextTrack,
+    task: NextTrack,
     outcomes: Mapping[str, list[Outcome]],
     counts: np.ndarray,
-    rivals: Sequence[str],
+    baselines: Sequence[str],
 ) -> Summary:
-    histories, targets = exam.queries.histories, exam.queries.targets
+    histories, targets = task.queries.histories, task.queries.targets
     by_seed = {name: [per_query(one["ranks"]) for one in seeds] for name, seeds in outcomes.items()}
     values = {name: _mean(seeds) for name, seeds in by_seed.items()}
-    summary, candidates = _summary(values, rivals, "ndcg@10"), int(exam.allowed.sum())
+    summary, candidates = _summary(values, baselines, "ndcg@10"), int(task.allowed.sum())
 
     bands = np.digitize(counts[targets] * (targets >= 0), list(_PLAYS.values())) - 1
     members = {label: bands == band for band, label in enumerate(_PLAYS) if band in bands}
@@ -95,5 +98,5 @@ def _next_track(
 
     owners, unreachable = histories.owners(), targets < 0
     unreachable[owners[histories.values == targets[owners]]] = True
-    sizes = {"test_playlists": exam.total, "candidates": candidates}
+    sizes = {"test_playlists": task.total, "candidates": candidates}
     return summary | sizes | {"unreachable": int(unreachable.sum())}

@@ -8,7 +8,7 @@ import numpy as np
 
 from jplcont.data.groups import group_numbers
 from jplcont.data.playlists import Playlists
-from jplcont.data.protocols import Apart
+from jplcont.data.protocols import Holdout
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries, Split, rows_of, sample
 from jplcont.eval.challenge import GROUP_SIZE, GROUPS, LIST, Group, list_metrics
@@ -33,7 +33,7 @@ class NextTrack:
     total: int  # playlists that could have been asked about
     allowed: np.ndarray  # a mask of the rows that are ranked
 
-    def sit(self, system: System) -> Outcome:
+    def evaluate(self, system: System) -> Outcome:
         rows = system.scorer.rows
         queries, shown, ranks = self.queries.within(rows), np.zeros(rows + 1, bool), []
         allowed = None if self.allowed[:rows].all() else self.allowed[:rows]
@@ -55,7 +55,7 @@ class Continuation:
     artists: np.ndarray
     playlists: np.ndarray  # the held-out one that each query is cut from
 
-    def sit(self, system: System) -> Outcome:
+    def evaluate(self, system: System) -> Outcome:
         lists = system.scorer.top(self.seeds, LIST)[0]
         if system.by_title and len(empty := np.flatnonzero(self.seeds.lengths == 0)):
             lists[empty] = system.by_title([self.titles[number] for number in empty], LIST)[0]
@@ -64,12 +64,12 @@ class Continuation:
         )
 
 
-Exam = NextTrack | Continuation | str  # text says why a group is skipped
+EvaluationTask = NextTrack | Continuation | str  # text says why a group is skipped
 
 
-def exams_of(
+def tasks_of(
     protocol: str, folder: Path, playlists: Playlists, limit: int | None, seed: int
-) -> dict[str, Exam]:
+) -> dict[str, EvaluationTask]:
     """From the split stored in `folder`."""
     split = Split.load(folder)
     everything = np.ones(len(split.vocabulary), bool)
@@ -77,11 +77,11 @@ def exams_of(
     if protocol not in ("cold", "challenge"):
         return {MAIN: usual}
 
-    apart, rows = Apart.load(folder), rows_of(split.vocabulary, len(playlists.catalog))
-    lists = apart.tracks.take(sample(len(apart.tracks), limit, seed))
+    holdout, rows = Holdout.load(folder), rows_of(split.vocabulary, len(playlists.catalog))
+    lists = holdout.tracks.take(sample(len(holdout.tracks), limit, seed))
     lists = Ragged(rows[lists.values], lists.offsets)
     last = Queries(lists.heads(lists.lengths - 1), lists.tails(1).values).within(len(everything))
-    main = NextTrack(last, len(apart.tracks), everything)
+    main = NextTrack(last, len(holdout.tracks), everything)
     if protocol == "cold":
         warm = split.counts() > 0
         return {
@@ -91,14 +91,14 @@ def exams_of(
             "warm targets among warm tracks": replace(usual, allowed=warm),
         }
     artists = group_numbers(playlists.catalog)[:, 0]
-    titles = [playlists.names[number] or "" for number in apart.numbers]
+    titles = [playlists.names[number] or "" for number in holdout.numbers]
 
     def continuation(group: Group) -> Continuation | str:
         rng = np.random.default_rng([seed, GROUPS.index(group)])
         named = np.array([bool(title) or not group.titled for title in titles])
-        chosen = rng.permutation(np.flatnonzero(named & (apart.tracks.lengths > group.seeds)))
+        chosen = rng.permutation(np.flatnonzero(named & (holdout.tracks.lengths > group.seeds)))
         chosen = chosen[: min(limit or GROUP_SIZE, GROUP_SIZE)]
-        seeds, truths = group.divided(apart.tracks.take(chosen), rng)
+        seeds, truths = group.divided(holdout.tracks.take(chosen), rng)
         asked = np.flatnonzero([len(truth) for truth in truths])
         if not len(asked):
             lack = f"more than {group.seeds} tracks" if named.any() else "a title"

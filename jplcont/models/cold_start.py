@@ -19,7 +19,7 @@ def with_ones(vectors: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Placement:
+class ColdStart:
     """Anchors are played tracks with content. An unplayed one borrows from those most like it."""
 
     mapping: np.ndarray  # [D + 1, D]: from the encoder's space into the table's

@@ -8,15 +8,15 @@ from typing import Self
 import numpy as np
 from jax.sharding import Mesh
 
-from jplcont.data.splits import Side, Split, rows_of
-from jplcont.models.cold_start import FIRST_WEIGHTS, LONE_WEIGHTS, Placement
+from jplcont.data.splits import Partition, Split, rows_of
+from jplcont.models.cold_start import FIRST_WEIGHTS, LONE_WEIGHTS, ColdStart
 from jplcont.models.table import unit
 from jplcont.pipeline.calibration import TopTens, fair_offset, fitted_weights, ridge_mapping
 from jplcont.recommend.bundle import Bundle
 from jplcont.system.files import load_array, load_arrays
 
 PREDICTED, CLIPS = "predicted.npy", "clips.npz"
-_ANCHORS, _STAND_INS, _RIVALS = 32_768, 10_000, 32_768
+_ANCHORS, _STAND_INS, _MOST_COLD_TRACKS = 32_768, 10_000, 32_768
 _MOST_PRODUCTS = 2 * 10**11  # in ranking for the offsets, unless a validation takes more
 
 
@@ -27,19 +27,24 @@ class Predicted:
     vectors: np.ndarray
     tracks: np.ndarray  # places in the catalogue
     rows: np.ndarray  # in the split's vocabulary, or -1
-    sides: np.ndarray
+    partitions: np.ndarray
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(load_array(folder / PREDICTED), **load_arrays(folder / CLIPS))
+        clips = load_arrays(folder / CLIPS)
+        return cls(load_array(folder / PREDICTED), clips["tracks"], clips["rows"], clips["sides"])
 
     def clips(self, tracks: np.ndarray) -> np.ndarray:
         """Where these catalogue tracks are in `vectors`, or -1."""
         return rows_of(self.tracks, max(self.tracks.max(), tracks.max(initial=0)) + 1)[tracks]
 
-    def by_row(self, rows: int, side: Side | None = None) -> np.ndarray:
+    def by_row(self, rows: int, partition: Partition | None = None) -> np.ndarray:
         """The clips of the first `rows`, in that order, whatever the order of the user's files."""
-        wanted = (self.rows >= 0) & (self.rows < rows) & (side is None or self.sides == side)
+        wanted = (
+            (self.rows >= 0)
+            & (self.rows < rows)
+            & (partition is None or self.partitions == partition)
+        )
         return np.flatnonzero(wanted)[np.argsort(self.rows[wanted])]
 
 
@@ -52,7 +57,7 @@ def with_test_rows(
     """
     if predicted is None:
         return vectors.__getitem__
-    replaced, source = predicted.by_row(len(vectors), Side.TEST), np.full(len(vectors), -1)
+    replaced, source = predicted.by_row(len(vectors), Partition.TEST), np.full(len(vectors), -1)
     source[predicted.rows[replaced]] = shuffle.permutation(replaced) if shuffle else replaced
 
     def rows(span: slice) -> np.ndarray:
@@ -68,20 +73,20 @@ def calibrated(
     split: Split,
     predicted: Predicted,
     mapping: np.ndarray | None,  # the one learnt in training, if the model saw content
-    unplayed: np.ndarray,  # the clips of the bundle's rows after the played ones
+    cold_clips: np.ndarray,  # the clips of the bundle's rows after the played ones
     mesh: Mesh,
-) -> Placement:
+) -> ColdStart:
     config, played, groups = bundle.config, bundle.played, bundle.groups
     table, warm = bundle.table[:played], bundle.sequence(played, mesh)
     rng = np.random.default_rng(config.seed)
-    clips = predicted.by_row(played, Side.TRAIN)[:_ANCHORS]
+    clips = predicted.by_row(played, Partition.TRAIN)[:_ANCHORS]
     content, rows = predicted.vectors[clips], predicted.rows[clips]
     mapping = ridge_mapping(content, table[rows]) if mapping is None else mapping
-    placement = Placement(
+    cold_start = ColdStart(
         mapping, content, table[rows], split.counts()[rows], FIRST_WEIGHTS, np.zeros(2)
     )
 
-    clips = predicted.by_row(played, Side.VALIDATION)
+    clips = predicted.by_row(played, Partition.VALIDATION)
     clips = clips[np.sort(rng.permutation(len(clips))[:_STAND_INS])]
     rows, others = predicted.rows[clips], groups[:played].copy()
     others[rows] = -1
@@ -90,31 +95,31 @@ def calibrated(
     queries = split.validation(4 * fewest, config.seed)
     theirs = queries.take(np.flatnonzero(np.isin(queries.targets, rows)))
     if len(theirs.targets):
-        guesses = placement.by_content(predicted.vectors[clips])
+        guesses = cold_start.by_content(predicted.vectors[clips])
         targets = rows.searchsorted(theirs.targets)
         vectors = warm.search(theirs.histories, 1)[2]
         lone, grouped = (
-            fitted_weights(*placement.terms(guesses, known, table, others), vectors, targets)
+            fitted_weights(*cold_start.terms(guesses, known, table, others), vectors, targets)
             for known in (np.full_like(groups[rows], -1), groups[rows])
         )
         weights = np.append(lone[:LONE_WEIGHTS], grouped[LONE_WEIGHTS:])
-        placement = replace(placement, weights=weights)
+        cold_start = replace(cold_start, weights=weights)
 
     # With few unplayed tracks, the stand-ins keep room for those that will be added.
-    real = rng.permutation(len(unplayed))[:_RIVALS]
+    real = rng.permutation(len(cold_clips))[:_MOST_COLD_TRACKS]
     spare = rng.permutation(len(clips))[len(real) :]
-    guesses = placement.by_content(predicted.vectors[np.append(unplayed[real], clips[spare])])
+    guesses = cold_start.by_content(predicted.vectors[np.append(cold_clips[real], clips[spare])])
     queries = split.validation(
         np.clip(_MOST_PRODUCTS // table.size, fewest, 4 * fewest), config.seed
     )
     tens = TopTens(*warm.search(queries.histories, 10), queries.targets, played)
-    rivals, offsets = groups[np.append(played + real, rows[spare])], np.zeros(2)
+    cold_groups, offsets = groups[np.append(played + real, rows[spare])], np.zeros(2)
     # Each kind has its own offset, or a track known by its sound alone would never be listed.
-    for kind, known in enumerate((np.full_like(rivals, -1), rivals)):
+    for kind, known in enumerate((np.full_like(cold_groups, -1), cold_groups)):
         cold = np.empty_like(guesses[0])
-        own, has_group = placement.place(guesses, known, table, others, cold)
+        own, has_group = cold_start.place(guesses, known, table, others, cold)
         if (chosen := has_group == bool(kind)).any():
             some = cold[chosen], own[chosen]
             offsets[kind:] = fair_offset(tens, some, float(chosen.mean()), mesh)
-    left_out = np.log(max(len(unplayed) / _RIVALS, 1))  # more rivals than were tried
-    return replace(placement, offsets=offsets - left_out)
+    left_out = np.log(max(len(cold_clips) / _MOST_COLD_TRACKS, 1))  # more rivals than were tried
+    return replace(cold_start, offsets=offsets - left_out)

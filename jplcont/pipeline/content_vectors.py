@@ -11,14 +11,14 @@ from jplcont.data.batches import Contexts
 from jplcont.data.content import Content, FeatureStore
 from jplcont.data.groups import group_means
 from jplcont.data.ragged import Ragged
-from jplcont.data.splits import Queries, Side
+from jplcont.data.splits import Partition, Queries
 from jplcont.errors import InputError
 from jplcont.models.content.cnn import FrontEnd
 from jplcont.models.table import row_blocks, unit
 from jplcont.pipeline.cold_start import CLIPS, PREDICTED
 from jplcont.pipeline.fitting import Fitting
 from jplcont.recommend.bundle import ENCODER, save_params
-from jplcont.retrieval.inverted_index import REACH, Plays
+from jplcont.retrieval.inverted_index import REACH, InvertedIndex
 from jplcont.retrieval.scorers import vector_scorer
 from jplcont.system import cluster
 from jplcont.system.manifest import Summary
@@ -36,7 +36,7 @@ class Clips:
 
     content: Content
     tracks: np.ndarray  # places in the catalogue
-    sides: np.ndarray
+    partitions: np.ndarray
     artists: np.ndarray  # numbered from 0; -1 where unknown
 
 
@@ -53,7 +53,9 @@ def learn_content(
     present = np.concatenate([vectors[block].any(1) for block in row_blocks(len(vectors))])
     usable = (rows >= 0) & present[rows]
     by_row = np.argsort(rows)  # the catalogue's order depends on held-out positions
-    train, validation, test = (by_row[(usable & (clips.sides == side))[by_row]] for side in Side)
+    train, validation, test = (
+        by_row[(usable & (clips.partitions == partition))[by_row]] for partition in Partition
+    )
     if not (len(train) and len(validation)):
         raise InputError(
             f"only {usable.sum()} tracks have both content and a track vector: too few to train "
@@ -95,7 +97,7 @@ def learn_content(
             encoder["bounds"] = clips.content.bounds()
             encoder["columns"] = np.array(clips.content.columns, str)
         save_params(fitting.out / ENCODER, encoder)
-        np.savez(fitting.out / CLIPS, tracks=clips.tracks, rows=rows, sides=clips.sides)
+        np.savez(fitting.out / CLIPS, tracks=clips.tracks, rows=rows, sides=clips.partitions)
 
     summary["test_tracks"] = len(test)
     if len(test):
@@ -120,7 +122,7 @@ def learn_content(
 
 def _contexts(playlists: Ragged, vectors: np.ndarray, rows: np.ndarray) -> Contexts:
     """The direction of the few tracks before a play. A track weighs as the root of its plays."""
-    plays = Plays(playlists, len(vectors))
+    plays = InvertedIndex(playlists, len(vectors))
 
     def contexts(clips: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         counts = plays.counts[rows[clips]]

@@ -14,7 +14,7 @@ from jplcont.data.playlists import Playlists
 from jplcont.data.splits import Split
 from jplcont.errors import InputError
 from jplcont.eval.scores import Outcomes, scores_of
-from jplcont.eval.tasks import Exam, exams_of
+from jplcont.eval.tasks import EvaluationTask, tasks_of
 from jplcont.pipeline.cold_start import Predicted
 from jplcont.pipeline.systems import Named, baselines, model_systems
 from jplcont.pipeline.track_vectors import load_vectors
@@ -43,11 +43,13 @@ class Evaluation:
         return completed(playlists, library.folder, library.summary) if library else playlists
 
     @cached_property
-    def _exams(self) -> dict[str, Exam]:
+    def _tasks(self) -> dict[str, EvaluationTask]:
         protocol, seed = self._config.split.protocol, self._config.seed
-        return exams_of(protocol, self._split.folder, self._playlists, self._limit, seed)
+        return tasks_of(protocol, self._split.folder, self._playlists, self._limit, seed)
 
-    def _sat(self, slot: str, sources: list[Any], systems: Callable[[], Named]) -> dict[str, Any]:
+    def _evaluated(
+        self, slot: str, upstream: list[Any], systems: Callable[[], Named]
+    ) -> dict[str, Any]:
         """Outcomes by system, and then by exam."""
 
         def fill(folder: Path) -> Summary:
@@ -56,23 +58,25 @@ class Evaluation:
             seconds: Summary = {}
             for name, system in systems():
                 _log.info("Testing %s", name)
-                sitting = self._exams.items()
-                outcomes[name] = {t: e.sit(system) for t, e in sitting if not isinstance(e, str)}
+                sitting = self._tasks.items()
+                outcomes[name] = {
+                    t: e.evaluate(system) for t, e in sitting if not isinstance(e, str)
+                }
                 del system  # there may be no room for the next one's table beside it
                 seconds[name] = time.perf_counter() - began - sum(seconds.values())
             if cluster.leading():
                 save_params(folder / _OUTCOMES, outcomes)
             return seconds
 
-        recipe = [
-            *sources,
+        cache_key = [
+            *upstream,
             self._split.identity,
             self._inputs.identity,
             self._limit,
             self._config.seed,
         ]
-        recipe.append(self._library and self._library.summary["catalog"])
-        stage = self._workdir.stage(f"scores.{slot}", recipe, fill, together=True)
+        cache_key.append(self._library and self._library.summary["catalog"])
+        stage = self._workdir.stage(f"scores.{slot}", cache_key, fill, together=True)
         self.seconds |= stage.summary
         return load_params(stage.folder / _OUTCOMES)
 
@@ -80,7 +84,7 @@ class Evaluation:
         def systems() -> Named:
             return model_systems(Bundle.load(model.folder), self._playlists.names, device_mesh())
 
-        return self._sat(slot, [model.identity], systems)
+        return self._evaluated(slot, [model.identity], systems)
 
     def of_baselines(self, slot: str, word2vec: Stage | None, encoder: Stage | None) -> Outcomes:
         def systems() -> Named:
@@ -92,21 +96,22 @@ class Evaluation:
             predicted = Predicted.load(encoder.folder) if encoder else None
             return baselines(split, self._playlists, vectors, predicted, content, device_mesh())
 
-        sources = [stage and stage.identity for stage in (word2vec, encoder)]
+        upstream = [stage and stage.identity for stage in (word2vec, encoder)]
         return {
-            name: [one] for name, one in self._sat(f"{slot}.baselines", sources, systems).items()
+            name: [one]
+            for name, one in self._evaluated(f"{slot}.baselines", upstream, systems).items()
         }
 
-    def scores(self, outcomes: Outcomes, rivals: Sequence[str]) -> Summary:
+    def scores(self, outcomes: Outcomes, compared_with: Sequence[str]) -> Summary:
         counts = Split.load(self._split.folder).counts()
-        scores = scores_of(self._exams, outcomes, counts, rivals)
+        scores = scores_of(self._tasks, outcomes, counts, compared_with)
         copies = copies_summary(self._config, copies_under(self._config, self._playlists.tracks))
         return {"protocol": self._config.split.protocol, "older_copies": copies} | scores
 
 
 def scored_fit(workdir: Workdir) -> Stage:
     model = workdir.model()
-    scored = workdir.source(model, SCORED) if SCORED in model.summary else model
+    scored = workdir.upstream(model, SCORED) if SCORED in model.summary else model
     if scored is None:
         raise InputError(f"training in {workdir.path} is unfinished; `run` or `train` completes it")
     return scored
@@ -115,7 +120,7 @@ def scored_fit(workdir: Workdir) -> Stage:
 def evaluated(workdir: Workdir, limit: int | None) -> Summary:
     """The scored fit of the model that answers."""
     model = scored_fit(workdir)
-    split = workdir.source(model, "split")
+    split = workdir.upstream(model, "split")
     config, _ = read_description(model.folder)
     inputs, library = workdir.finished("inputs"), config.audio and workdir.finished("library")
     read = inputs and completed_digest(inputs.summary["digest"], library.summary if library else {})
@@ -126,9 +131,11 @@ def evaluated(workdir: Workdir, limit: int | None) -> Summary:
         )
     evaluation = Evaluation(workdir, split, config, limit)
     own: Mapping[str, Any] = evaluation.of_model(MODEL, model)
-    used = (workdir.source(model, kind) for kind in ("word2vec", "encoder"))
-    rivals = evaluation.of_baselines(MODEL, *used)
-    scores = evaluation.scores({name: [one] for name, one in own.items()} | dict(rivals), [*rivals])
+    used = (workdir.upstream(model, kind) for kind in ("word2vec", "encoder"))
+    compared_with = evaluation.of_baselines(MODEL, *used)
+    scores = evaluation.scores(
+        {name: [one] for name, one in own.items()} | dict(compared_with), [*compared_with]
+    )
     system = next(iter(own))
     return scores | {
         "model": workdir.model().identity,

@@ -130,10 +130,12 @@ def _move_model(fresh: Path, target: Path) -> None:
 def _models_own(experiment: Experiment, kind: str) -> Stage | None:
     """The one that the model was made from, though other settings may have been tried since."""
     workdir = experiment.workdir
-    scored = workdir.source(workdir.model(), SCORED) or workdir.model()
-    sources = scored.origin["sources"]
-    current = experiment.inputs.recipe in sources and experiment.split_stage.identity in sources
-    return workdir.source(scored, kind) if current else None
+    scored = workdir.upstream(workdir.model(), SCORED) or workdir.model()
+    upstream = scored.origin["sources"]
+    current = (
+        experiment.inputs.cache_key in upstream and experiment.split_stage.identity in upstream
+    )
+    return workdir.upstream(scored, kind) if current else None
 
 
 def _write_vectors(experiment: Experiment, model: Recommender, folder: Path) -> None:

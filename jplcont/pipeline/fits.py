@@ -24,7 +24,7 @@ class Fits:
     def __init__(self, workdir: Workdir, command: str, settings: Settings, budget: Budget) -> None:
         self._workdir, self._command, self._budget = workdir, command, budget
         self._settings = settings
-        self._preferred = self._sources_to_bring_back()
+        self._preferred = self._upstream_to_bring_back()
         self._done: dict[str, Stage] = {}
         self._steps_run: dict[Path, int] = {}  # by this command
         self.summaries: dict[str, Summary] = {}
@@ -44,8 +44,8 @@ class Fits:
 
         # A single stage takes the earlier ones as they are, and its time limit is its own.
         asked_for = self._command in ("run", "table", _command_of(plan))
-        recipes = list(map(plan.recipe, self._precisions(plan)))
-        stage = workdir.find(plan.slot, recipes, self._preferred)
+        cache_keys = list(map(plan.cache_key, self._precisions(plan)))
+        stage = workdir.find(plan.slot, cache_keys, self._preferred)
         cut_short = stage.summary["max_minutes"] if stage and stage.summary["out_of_time"] else None
         if asked_for and cut_short and cut_short < (minutes or math.inf):
             stage = None
@@ -64,7 +64,7 @@ class Fits:
         self._done[plan.slot], self.summaries[plan.name] = stage, self.summary_of(stage)
         return stage
 
-    def _sources_to_bring_back(self) -> list[Any]:
+    def _upstream_to_bring_back(self) -> list[Any]:
         """Those of the fits that these very flags last made, if they have since been set aside.
 
         A recipe alone cannot tell vectors that a time limit cut short from their continuation.
@@ -89,7 +89,7 @@ class Fits:
         command += self._settings.flags()
         if plan.config.split.keep_copies and self._settings.config.split.keep_copies is None:
             command.append("--split.keep_copies")
-        origin = Origin(sources=[*plan.sources, *(plan.labels or [])], command=command)
+        origin = Origin(sources=[*plan.upstream, *(plan.labels or [])], command=command)
 
         def folder_for(steps: int) -> Path:
             folder = self._folder_for(plan, steps)
@@ -107,8 +107,8 @@ class Fits:
             steps_run = summary.pop("steps_run", 0)
             return summary | {"max_minutes": train.max_minutes}
 
-        recipe = plan.recipe(train.precision)
-        stage = workdir.build(plan.slot, recipe, fill, together=True, origin=origin)
+        cache_key = plan.cache_key(train.precision)
+        stage = workdir.build(plan.slot, cache_key, fill, together=True, origin=origin)
         if earlier and "fit" not in origin:  # gensim keeps no checkpoints
             say_set_aside(plan.name, earlier, workdir, command)
         self._steps_run[stage.folder] = steps_run
@@ -121,7 +121,7 @@ class Fits:
         """
 
         def name(precision: str) -> str:
-            return f"{plan.fit_slot or plan.slot}-{digest(plan.course(precision))}"
+            return f"{plan.fit_slot or plan.slot}-{digest(plan.checkpoint_key(precision))}"
 
         fits, own = self._workdir.fits, name(plan.config.train.precision)
         reached = {

@@ -101,6 +101,9 @@ def _scores(
     encoder = first.cnn(_within(first, swapped[0])) if swapped else None
     baselines = evaluation.of_baselines(config.split.protocol, first.word2vec(), encoder)
     # Under `cold` the first row misses every cold target, so there is nothing to learn from it.
-    rivals = list(baselines) if config.split.protocol == "cold" else [_FIRST_ROW]
+    compared_with = list(baselines) if config.split.protocol == "cold" else [_FIRST_ROW]
     seeds = [experiment.config.seed for experiment in experiments]
-    return evaluation.scores(outcomes | dict(baselines), rivals) | {"seeds": seeds, "cells": slots}
+    return evaluation.scores(outcomes | dict(baselines), compared_with) | {
+        "seeds": seeds,
+        "cells": slots,
+    }

@@ -15,7 +15,7 @@ from jplcont.data.audio.library import Library, completed, completed_digest
 from jplcont.data.audio.store import SpectrogramStore
 from jplcont.data.content import Content, FeatureStore
 from jplcont.data.formats.vectors.reading import read_vectors
-from jplcont.data.splits import content_sides
+from jplcont.data.splits import content_partitions
 from jplcont.errors import InputError
 from jplcont.pipeline.choices import Choices
 from jplcont.pipeline.reading import places_in, read_inputs, say_if_changed
@@ -36,10 +36,10 @@ class Inputs:
             raise InputError("--workdir is inside --playlists, and would be read as playlists")
         self._as_read = read_inputs(workdir, settings)
         vectors = settings.fingerprints.get("table.vectors")
-        self._read_recipe = [self._as_read.files, vars(self.config.columns)]
-        self._library_recipe = [self._read_recipe, self.config.audio]
-        self.recipe: list[Any] = self._read_recipe  # of the playlists and their catalogue
-        self._audio_recipe: list[Any] = self._library_recipe
+        self._read_key = [self._as_read.files, vars(self.config.columns)]
+        self._library_key = [self._read_key, self.config.audio]
+        self.cache_key: list[Any] = self._read_key  # of the playlists and their catalogue
+        self._audio_key: list[Any] = self._library_key
 
         self.playlists, self.summary = self._as_read.playlists, dict(self._as_read.summary)
         self.choices = Choices(settings.choices, self.summary["digest"])
@@ -48,7 +48,7 @@ class Inputs:
             self._add_audio(Path(self.config.audio))
         # They are stored by place, and the audio folder moves no track unless it respells some.
         respelled = self.summary["digest"] != self._as_read.summary["digest"]
-        self._vector_recipe = [self.recipe if respelled else self._read_recipe, vectors]
+        self._vector_key = [self.cache_key if respelled else self._read_key, vectors]
         self._vector_catalog = (self.playlists if respelled else self._as_read.playlists).catalog
         self.vectors = self._given_vectors() if vectors else None
         self.vector_digest: str | None = None  # known once they are stored
@@ -61,7 +61,7 @@ class Inputs:
         """Each vector's place in the catalogue or -1, and the vectors."""
         path, width = self.config.table.vectors, self.config.model.width
         assert path
-        if stored := self._workdir.finished("vectors", self._vector_recipe):
+        if stored := self._workdir.finished("vectors", self._vector_key):
             places = load_array(stored.folder / "places.npy")
             vectors = load_array(stored.folder / "vectors.npy")
         else:
@@ -82,9 +82,9 @@ class Inputs:
     def _add_audio(self, folder: Path) -> None:
         """Completes the catalogue from the folder, or from what is stored if that will do."""
         workdir = self._workdir
-        stored = workdir.finished("library", self._library_recipe)
-        recipe = self._library_recipe + ([stored.summary["files"]] if stored else [])
-        decoded = workdir.finished("spectrograms", recipe)
+        stored = workdir.finished("library", self._library_key)
+        cache_key = self._library_key + ([stored.summary["files"]] if stored else [])
+        decoded = workdir.finished("spectrograms", cache_key)
         if not (self.settings.look_at_audio or decoded) and workdir.finished("spectrograms"):
             raise _gone("audio", folder)
         if self.settings.look_at_audio or not decoded:
@@ -102,8 +102,8 @@ class Inputs:
             self.summary["with_audio"] = decoded.summary["clips"] + decoded.summary["unusable"]
             return
         self.summary["digest"] = completed_digest(self.summary["digest"], found)
-        self.recipe = [*self._read_recipe, found["catalog"]]
-        self._audio_recipe = [*self._library_recipe, found["files"]]
+        self.cache_key = [*self._read_key, found["catalog"]]
+        self._audio_key = [*self._library_key, found["files"]]
         self.summary |= found["counts"] | {"skipped": self.summary["skipped"] | found["skipped"]}
         if found.get("silent", {}).get("count"):
             self.summary["without_audio"] = found["silent"]
@@ -123,16 +123,16 @@ class Inputs:
         features = self._as_read.features
         ids = list(self._library.files) if self._library else features and features.ids
         if ids and command not in ("prepare", "spectrograms"):
-            self.sides(self.playlists.catalog.indices(ids))
+            self.partitions(self.playlists.catalog.indices(ids))
 
-    def sides(self, tracks: np.ndarray) -> np.ndarray:
+    def partitions(self, tracks: np.ndarray) -> np.ndarray:
         """The side of the CNN's split that each of these catalogue tracks is on."""
         split, frame = self.config.split, self.playlists.catalog.frame[tracks]
         column = "track_id" if split.group_by == "track" else split.group_by
         if not frame[column].count():
             raise InputError(f"--split.group_by={column}, but no track has one; see --tracks")
         groups = frame.select(pl.coalesce(column, "track_id")).to_series().to_list()
-        return content_sides(groups, split, self.config.seed)
+        return content_partitions(groups, split, self.config.seed)
 
     def store(self) -> None:
         def fill_inputs(folder: Path) -> Summary:
@@ -148,14 +148,14 @@ class Inputs:
             return {"digest": checksum(*self.vectors)[:16]}
 
         self._workdir.claim()
-        self._folder = self._workdir.stage("inputs", self._read_recipe, fill_inputs).folder
+        self._folder = self._workdir.stage("inputs", self._read_key, fill_inputs).folder
         self._as_read = replace(self._as_read, features=None)
         if self._library:
-            earlier = self._workdir.finished("library", self._library_recipe)
+            earlier = self._workdir.finished("library", self._library_key)
             if earlier is None or earlier.summary != self._library.summary:
-                self._workdir.build("library", self._library_recipe, self._library.save)
+                self._workdir.build("library", self._library_key, self._library.save)
         if self.vectors:
-            stored = self._workdir.stage("vectors", self._vector_recipe, fill_vectors)
+            stored = self._workdir.stage("vectors", self._vector_key, fill_vectors)
             self.vector_digest = stored.summary["digest"]
             self.vectors = self._given_vectors()  # memory-mapped from now on
         self._workdir.remember(
@@ -179,7 +179,7 @@ class Inputs:
     def extract(self) -> Summary:
         workdir = self._workdir
         return workdir.build(
-            "spectrograms", self._audio_recipe, lambda _: self.extract_share()
+            "spectrograms", self._audio_key, lambda _: self.extract_share()
         ).summary
 
     @cached_property

@@ -28,19 +28,19 @@ from jplcont.train.track_parts import CONTENT, INPUTS, TrackParts, input_rows
 
 _RANKER_SHARE = 0.1  # of the time
 _SERVED_SHARE = 0.1  # of the scored fit's steps, and an epoch at most
-_SERVED_PACE = 0.3
+_SERVED_RATE_SCALE = 0.3
 _RAREST = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Material:
+class TrainingInputs:
     """What a recommender is made from, besides its split."""
 
     playlists: Playlists
     predicted: Predicted | None = None  # with it, tracks that have only content get rows
     encoder: Path | None = None
 
-    def with_unplayed(self, vocabulary: np.ndarray) -> np.ndarray:
+    def with_cold_tracks(self, vocabulary: np.ndarray) -> np.ndarray:
         if self.predicted is None:
             return vocabulary
         rest = np.setdiff1d(self.predicted.tracks, vocabulary)
@@ -50,12 +50,12 @@ class Material:
 def learn_scored(
     fitting: Fitting,
     split: Split,
-    material: Material,
+    training: TrainingInputs,
     pretrained: Callable[[slice], np.ndarray] | None,
     groups: np.ndarray | None,
 ) -> Summary:
     """`pretrained` gives unit vectors for a span of rows, and zeros for rows that have none."""
-    config, predicted, rows = fitting.config, material.predicted, len(split.vocabulary)
+    config, predicted, rows = fitting.config, training.predicted, len(split.vocabulary)
     parts = TrackParts(groups)
     if predicted and config.table.content_dropout:
         parts = replace(parts, content=predicted.vectors, clips=predicted.clips(split.vocabulary))
@@ -69,12 +69,12 @@ def learn_scored(
     )
 
     began, mapping = time.perf_counter(), jax.device_get(state["params"].get(CONTENT))
-    bundle, tracks = _bundle(fitting, state, parts, split, material)
+    bundle, tracks = _bundle(fitting, state, parts, split, training)
     if predicted:
-        unplayed = predicted.clips(tracks[bundle.played :])
-        placement = calibrated(bundle, split, predicted, mapping, unplayed, fitting.mesh)
+        cold_clips = predicted.clips(tracks[bundle.played :])
+        cold_start = calibrated(bundle, split, predicted, mapping, cold_clips, fitting.mesh)
         pool_stays = config.table.swapped or (mapping is None and config.split.protocol != "cold")
-        bundle = replace(bundle, placement=placement)
+        bundle = replace(bundle, cold_start=cold_start)
         bundle = _placed(bundle, tracks, rows if pool_stays else bundle.played, predicted)
     if config.rerank.enabled:
         if whole := fitting.seconds:
@@ -85,13 +85,13 @@ def learn_scored(
         bundle = replace(bundle, ranker=reranker.ranker, source=reranker.source)
         summary["out_of_time"] |= summary["ranker"]["out_of_time"]
         summary["seconds"] += time.perf_counter() - began
-    _save(bundle, material, fitting.out)
+    _save(bundle, training, fitting.out)
     return summary | {"from_content_alone": len(tracks) - rows}
 
 
-def learn_served(fitting: Fitting, scored: Bundle, steps: int, material: Material) -> Summary:
+def learn_served(fitting: Fitting, scored: Bundle, steps: int, training: TrainingInputs) -> Summary:
     """A short fit at a gentle pace, from the `scored` one that took these `steps`."""
-    playlists, train = material.playlists, fitting.config.train
+    playlists, train = training.playlists, fitting.config.train
     split = unsplit(playlists.tracks, len(playlists.catalog))
     played = scored.played
     known = playlists.catalog.indices(scored.catalog.ids[:played])
@@ -110,7 +110,9 @@ def learn_served(fitting: Fitting, scored: Bundle, steps: int, material: Materia
         had = (earlier[span] >= 0) & (earlier[span] < len(scored.inputs))
         return scored.inputs[earlier[span] * had] * had[:, None]
 
-    config = overridden(fitting.config, {"train.learning_rate": _SERVED_PACE * train.learning_rate})
+    config = overridden(
+        fitting.config, {"train.learning_rate": _SERVED_RATE_SCALE * train.learning_rate}
+    )
     epochs = max(steps * train.batch_size * config.model.length / scored.counts.sum(), 1)
     plays = epochs * scored.counts[earlier] * (earlier >= 0)
     first = Start(first_rows, None if scored.inputs is None else first_inputs, scored.params, plays)
@@ -118,11 +120,13 @@ def learn_served(fitting: Fitting, scored: Bundle, steps: int, material: Materia
     steps = math.ceil(min(_SERVED_SHARE * steps, task.batches.steps_per_epoch))
     state, summary = fitting.run(task, steps, cooldown=0.5)
 
-    bundle, tracks = _bundle(fitting, state, TrackParts(), split, material)
-    bundle = replace(bundle, placement=scored.placement, ranker=scored.ranker, source=scored.source)
-    if material.predicted:
-        bundle = _placed(bundle, tracks, len(split.vocabulary), material.predicted)
-    _save(bundle, material, fitting.out)
+    bundle, tracks = _bundle(fitting, state, TrackParts(), split, training)
+    bundle = replace(
+        bundle, cold_start=scored.cold_start, ranker=scored.ranker, source=scored.source
+    )
+    if training.predicted:
+        bundle = _placed(bundle, tracks, len(split.vocabulary), training.predicted)
+    _save(bundle, training, fitting.out)
     return summary | {"from_content_alone": len(tracks) - len(split.vocabulary)}
 
 
@@ -137,10 +141,10 @@ def _preceding(playlists: Ragged, earlier: np.ndarray) -> np.ndarray:
 
 
 def _bundle(
-    fitting: Fitting, state: State, parts: TrackParts, split: Split, material: Material
+    fitting: Fitting, state: State, parts: TrackParts, split: Split, training: TrainingInputs
 ) -> tuple[Bundle, np.ndarray]:
     """With the trained rows alone filled in, and each row's track. It empties `state`."""
-    tracks = material.with_unplayed(split.vocabulary)
+    tracks = training.with_cold_tracks(split.vocabulary)
     table = _matrix(fitting, TABLE, len(tracks))
     for span in row_blocks(len(split.vocabulary)):
         table[span] = track_vectors(state, parts, fitting.mesh, span)
@@ -150,7 +154,7 @@ def _bundle(
         read_table(state[INPUTS], len(inputs), inputs, fitting.mesh)
     params = {"params": jax.device_get(state["params"]["params"])}
     state.clear()
-    catalog = material.playlists.catalog.take(tracks)
+    catalog = training.playlists.catalog.take(tracks)
     bundle = Bundle(fitting.config, params, table, catalog, split.counts(), split.train, inputs)
     return bundle, tracks
 
@@ -163,22 +167,22 @@ def _matrix(fitting: Fitting, name: str, rows: int) -> np.ndarray:
 
 def _placed(bundle: Bundle, tracks: np.ndarray, first: int, predicted: Predicted) -> Bundle:
     """The rows from `first` on come from their content."""
-    assert bundle.placement
+    assert bundle.cold_start
     played, offsets = bundle.played, np.zeros(len(tracks), np.float32)
     table, groups = bundle.table, bundle.groups
     clips = predicted.clips(tracks[first:])
     for span in row_blocks(len(clips)):
-        guesses = bundle.placement.by_content(predicted.vectors[clips[span]])
-        offsets[first:][span], _ = bundle.placement.place(
+        guesses = bundle.cold_start.by_content(predicted.vectors[clips[span]])
+        offsets[first:][span], _ = bundle.cold_start.place(
             guesses, groups[first:][span], table[:played], groups[:played], table[first:][span]
         )
     return replace(bundle, offsets=offsets)
 
 
-def _save(bundle: Bundle, material: Material, folder: Path) -> None:
+def _save(bundle: Bundle, training: TrainingInputs, folder: Path) -> None:
     if cluster.leading():
-        if any(material.playlists.names):
-            (folder / TITLES).write_text(json.dumps(material.playlists.names))
-        if material.encoder and material.encoder.exists():
-            shutil.copyfile(material.encoder, folder / ENCODER)
+        if any(training.playlists.names):
+            (folder / TITLES).write_text(json.dumps(training.playlists.names))
+        if training.encoder and training.encoder.exists():
+            shutil.copyfile(training.encoder, folder / ENCODER)
         bundle.save(folder)

@@ -36,14 +36,14 @@ class Plan:
     name: str  # for the user
     slot: str
     config: Config
-    sources: list[Any]  # identities of what it learns from
+    upstream: list[Any]  # identities of what it learns from
     labels: Any = None  # what else its output depends on; a change here needs no training
     fit_slot: str = ""  # where its checkpoints are, if not under `slot`
 
-    def course(self, precision: str) -> list[Any]:
+    def checkpoint_key(self, precision: str) -> list[Any]:
         """What decides every step."""
-        return [fit_settings(self.kind, self.config) | {PRECISION: precision}, self.sources]
+        return [fit_settings(self.kind, self.config) | {PRECISION: precision}, self.upstream]
 
-    def recipe(self, precision: str) -> list[Any]:
+    def cache_key(self, precision: str) -> list[Any]:
         stops = fit_settings(self.kind, self.config, stops=True)
-        return [self.course(precision), stops, self.labels]
+        return [self.checkpoint_key(precision), stops, self.labels]

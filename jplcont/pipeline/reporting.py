@@ -43,13 +43,13 @@ def write(experiment: Experiment, run: Summary | None, table: Summary | None) ->
 
     def used(kind: str) -> dict[Path, Stage]:
         """Each stage of that kind, with a model that was made from it."""
-        stages = ((workdir.source(model, kind), model) for model in reversed(models.values()))
+        stages = ((workdir.upstream(model, kind), model) for model in reversed(models.values()))
         return dict(reversed({stage.folder: model for stage, model in stages if stage}.items()))
 
     def fill(_: Path) -> Summary:
         from jplcont.report import write_report
 
-        heard = set(inputs.content.ids if inputs.has_content else ())
+        with_content = set(inputs.content.ids if inputs.has_content else ())
         catalog = inputs.playlists.catalog.take(experiment.split.vocabulary) if widths else None
         curves = (_curve(workdir.fits, *one) for one in models.items())
         contents = Contents(
@@ -58,9 +58,11 @@ def write(experiment: Experiment, run: Summary | None, table: Summary | None) ->
             run=run,
             table=protocols,
             curves=[curve for curve in curves if curve.steps],
-            track_map=_main_map(used("word2vec"), models, heard),
+            track_map=_main_map(used("word2vec"), models, with_content),
             width_maps=[
-                _map("Word2Vec", load_vectors(one), catalog, heard) for one in widths if catalog
+                _map("Word2Vec", load_vectors(one), catalog, with_content)
+                for one in widths
+                if catalog
             ],
             norms=list(_norms(used("encoder"))),
             examples=_examples(experiment) if run else [],
@@ -69,8 +71,8 @@ def write(experiment: Experiment, run: Summary | None, table: Summary | None) ->
         write_report(contents, (workdir.path / _PAGE).parent)
         return {}
 
-    recipe = [run, protocols, [stage.identity for stage in (*models.values(), *widths)]]
-    (workdir.stage if (workdir.path / _PAGE).exists() else workdir.build)("report", recipe, fill)
+    cache_key = [run, protocols, [stage.identity for stage in (*models.values(), *widths)]]
+    (workdir.stage if (workdir.path / _PAGE).exists() else workdir.build)("report", cache_key, fill)
     return str(workdir.path / _PAGE)
 
 
@@ -86,25 +88,28 @@ def _curve(fits: Path, slot: str, model: Stage) -> Curve:
     return Curve(config.split.protocol, config.model.kind, init, steps, scores)
 
 
-def _map(title: str, vectors: np.ndarray, catalog: Catalog, heard: set[str]) -> TrackMap:
+def _map(title: str, vectors: np.ndarray, catalog: Catalog, with_content: set[str]) -> TrackMap:
     rows = sample(len(vectors), 2 * _MAPPED, 0)
     rows = np.random.default_rng(0).permutation(rows[vectors[rows].any(1)])[:_MAPPED]
     some = catalog.take(rows)
-    has_content = np.array([track_id in heard for track_id in some.ids])
+    has_content = np.array([track_id in with_content for track_id in some.ids])
     title, artists = f"{title}, width {vectors.shape[1]}", some.frame["artist"].to_list()
     return TrackMap(title, len(vectors), vectors[rows], artists, has_content)
 
 
 def _main_map(
-    word2vec: dict[Path, Stage], models: dict[str, Stage], heard: set[str]
+    word2vec: dict[Path, Stage], models: dict[str, Stage], with_content: set[str]
 ) -> TrackMap | None:
     for folder, model in word2vec.items():
         return _map(
-            "Word2Vec", load_array(folder / VECTORS), Bundle.load(model.folder).catalog, heard
+            "Word2Vec",
+            load_array(folder / VECTORS),
+            Bundle.load(model.folder).catalog,
+            with_content,
         )
     for model in models.values():
         bundle = Bundle.load(model.folder)
-        return _map("The recommender's track vectors", bundle.table, bundle.catalog, heard)
+        return _map("The recommender's track vectors", bundle.table, bundle.catalog, with_content)
     return None
 
 

@@ -93,8 +93,8 @@ def _short_hits(
 
 
 def _sampled(features: np.ndarray, target: int, rng: np.random.Generator) -> np.ndarray:
-    rivals = rng.permutation(len(features))
-    return features[np.append(target, rivals[rivals != target][: _LIST - 1])]
+    negatives = rng.permutation(len(features))
+    return features[np.append(target, negatives[negatives != target][: _LIST - 1])]
 
 
 def _trained(

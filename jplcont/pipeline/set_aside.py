@@ -30,7 +30,7 @@ def last_fit(workdir: Workdir, slot: str) -> Fit | None:
                 return Fit(steps, origin)
             break
     stage = workdir.finished(slot)
-    stage = stage and (workdir.source(stage, SCORED) or stage)
+    stage = stage and (workdir.upstream(stage, SCORED) or stage)
     return Fit(stage.summary.get("steps", 0), stage.origin) if stage else None
 
 

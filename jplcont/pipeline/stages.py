@@ -15,7 +15,7 @@ from jplcont.data.copies import copies_summary, copies_under, without
 from jplcont.data.groups import group_numbers, shared_groups
 from jplcont.data.protocols import split_challenge, split_cold
 from jplcont.data.ragged import Ragged
-from jplcont.data.splits import Side, Split, rows_of, split_playlists
+from jplcont.data.splits import Partition, Split, rows_of, split_playlists
 from jplcont.errors import InputError
 from jplcont.models.content.cnn import FrontEnd
 from jplcont.pipeline.budget import Budget
@@ -25,7 +25,7 @@ from jplcont.pipeline.fits import Fits
 from jplcont.pipeline.fitting import Fitting
 from jplcont.pipeline.inputs import Inputs
 from jplcont.pipeline.memory import check_memory
-from jplcont.pipeline.model_fits import Material, learn_scored, learn_served
+from jplcont.pipeline.model_fits import TrainingInputs, learn_scored, learn_served
 from jplcont.pipeline.plan import Plan
 from jplcont.pipeline.track_vectors import copy_vectors, learn_vectors, load_vectors
 from jplcont.recommend.bundle import ENCODER, Bundle
@@ -109,7 +109,7 @@ class Experiment:
         content, catalog = self.inputs.content, self.inputs.playlists.catalog
         tracks = catalog.indices(content.ids)
         artists = catalog.frame["artist"].gather(tracks).rank("dense").fill_null(0).to_numpy()
-        return Clips(content, tracks, self.inputs.sides(tracks), artists.astype(np.int32) - 1)
+        return Clips(content, tracks, self.inputs.partitions(tracks), artists.astype(np.int32) - 1)
 
     @cached_property
     def _copies(self) -> np.ndarray:
@@ -129,7 +129,7 @@ class Experiment:
         playlists, read = self.inputs.playlists, self.inputs.summary["digest"]
         protocol, seed, pool = self.config.split.protocol, self.inputs.config.seed, None
         if protocol in ("cut", "paper", "cold"):
-            pool = self._clips.tracks[self._clips.sides == Side.TEST]
+            pool = self._clips.tracks[self._clips.partitions == Partition.TEST]
         if protocol == "cold" and pool is not None:
             pool = playlists.catalog.sorted_by_id(pool)
 
@@ -147,20 +147,20 @@ class Experiment:
             (folder / "playlists.digest").write_text(read)  # so its identity follows theirs
             return {"playlists": read}
 
-        recipe = [read, seed if protocol == "challenge" else pool is not None and checksum(pool)]
+        cache_key = [read, seed if protocol == "challenge" else pool is not None and checksum(pool)]
         slot = f"{protocol}.split"
         if self.copies["left_out"]:
-            if self.workdir.finished(slot, recipe):
+            if self.workdir.finished(slot, cache_key):
                 _log.warning(
                     "The earlier split kept %d older copies of playlists, which leak their "
                     "targets, so training starts on a new one. --split.keep_copies brings back "
                     "that split and its fits.",
                     self.copies["left_out"],
                 )
-            recipe.append("without older copies")
-        if stored := self.workdir.find(slot, [recipe]):
+            cache_key.append("without older copies")
+        if stored := self.workdir.find(slot, [cache_key]):
             return self.workdir.use(stored)
-        return self.workdir.build(slot, recipe, fill, origin=Origin(sources=[]))
+        return self.workdir.build(slot, cache_key, fill, origin=Origin(sources=[]))
 
     @cached_property
     def split(self) -> Split:
@@ -195,9 +195,9 @@ class Experiment:
             return learn_vectors(fitting, playlists, len(split.vocabulary))
 
         shown = self.label + ("your vectors" if given else name)
-        sources = [self.split_stage.identity, self.inputs.vector_digest]
+        upstream = [self.split_stage.identity, self.inputs.vector_digest]
         return self.fits.stage(
-            Plan("word2vec", shown, self.slot(name), self.config, sources), learn
+            Plan("word2vec", shown, self.slot(name), self.config, upstream), learn
         )
 
     def cnn(self, config: Config | None = None) -> Stage:
@@ -213,45 +213,45 @@ class Experiment:
             vectors=load_vectors(word2vec),
             playlists=self.split.train,
         )
-        sources = [word2vec.identity, clips.content.fingerprint, checksum(clips.sides)]
+        upstream = [word2vec.identity, clips.content.fingerprint, checksum(clips.partitions)]
         slot = self.slot(front_end + ".ranking" * (config.cnn.loss == "ranking"))
         labels = [checksum(clips.tracks, clips.artists), _ENCODER_LAYOUT]
         return self.fits.stage(
-            Plan("cnn", self.label + front_end, slot, config, sources, labels), learn
+            Plan("cnn", self.label + front_end, slot, config, upstream, labels), learn
         )
 
-    def _material(self, encoder: Stage | None) -> Material:
+    def _training_inputs(self, encoder: Stage | None) -> TrainingInputs:
         if encoder is None:
-            return Material(self.inputs.playlists)
-        return Material(
+            return TrainingInputs(self.inputs.playlists)
+        return TrainingInputs(
             self.inputs.playlists, Predicted.load(encoder.folder), encoder.folder / ENCODER
         )
 
     def scored(self, config: Config, name: str, slot: str, *, cell: bool = False) -> Stage:
         """A fit that never sees a held-out position. A table's cell uses content only to start."""
         split, swaps = self.split_stage.identity, config.table.swapped
-        hears = self.inputs.has_content and not cell
-        encoder = self.cnn(config) if swaps or hears else None
+        uses_content = self.inputs.has_content and not cell
+        encoder = self.cnn(config) if swaps or uses_content else None
         word2vec = self.word2vec() if encoder or config.table.init != "scratch" else None
-        material, pretrained = self._material(encoder), None
+        training, pretrained = self._training_inputs(encoder), None
 
-        sources: list[str] = [split]
-        labels: list[Any] = [self.inputs.recipe]
+        upstream: list[str] = [split]
+        labels: list[Any] = [self.inputs.cache_key]
         labels += [encoder.identity] * (not swaps) if encoder else []
         labels += [vars(config.rerank)] * config.rerank.enabled
         if encoder and (swaps or config.table.content_dropout):
-            sources.append(encoder.identity)
+            upstream.append(encoder.identity)
         if word2vec and config.table.init != "scratch":
             pretrained = with_test_rows(
-                load_vectors(word2vec), material.predicted if swaps else None
+                load_vectors(word2vec), training.predicted if swaps else None
             )
-            sources.append(word2vec.identity)
+            upstream.append(word2vec.identity)
         groups = self._shared_groups if config.table.groups else None
         if groups is not None and groups.size:
-            sources.append(checksum(groups))
+            upstream.append(checksum(groups))
 
         def learn(fitting: Fitting) -> Summary:
-            summary = learn_scored(fitting, self.split, material, pretrained, groups)
+            summary = learn_scored(fitting, self.split, training, pretrained, groups)
             used = {
                 "word2vec": word2vec and word2vec.identity,
                 "encoder": encoder and encoder.identity,
@@ -259,7 +259,7 @@ class Experiment:
             return summary | used | {"split": split}
 
         plan = Plan(
-            "train", self.label + name, slot, config, sources, labels, "" if cell else MODEL
+            "train", self.label + name, slot, config, upstream, labels, "" if cell else MODEL
         )
         return self.fits.stage(plan, learn)
 
@@ -269,9 +269,9 @@ class Experiment:
         scored = self.scored(config, config.model.kind, SCORED if config.train.served else MODEL)
 
         def learn(fitting: Fitting) -> Summary:
-            material = self._material(self.workdir.source(scored, "encoder"))
+            training = self._training_inputs(self.workdir.upstream(scored, "encoder"))
             bundle, steps = Bundle.load(scored.folder), scored.summary["best_step"]
-            return learn_served(fitting, bundle, steps, material) | {"scored": scored.identity}
+            return learn_served(fitting, bundle, steps, training) | {"scored": scored.identity}
 
         if config.train.served:
             name = f"{config.model.kind} on all positions"

@@ -14,7 +14,7 @@ from jplcont.pipeline.cold_start import Predicted, with_test_rows
 from jplcont.recommend.bundle import Bundle
 from jplcont.retrieval.baselines import CountScorer, counting_scorers
 from jplcont.retrieval.features import SEQUENCE
-from jplcont.retrieval.inverted_index import Plays
+from jplcont.retrieval.inverted_index import InvertedIndex
 from jplcont.retrieval.reranker import RERANKED
 from jplcont.retrieval.scorers import mean_vector_scorer
 from jplcont.retrieval.titles import TitleScorer
@@ -25,8 +25,8 @@ Named = Iterator[tuple[str, System]]
 def model_systems(bundle: Bundle, names: Sequence[str | None], mesh: Mesh) -> Named:
     """The system that answers first, and then the sequence model if that is another."""
     config, rows = bundle.config, len(bundle.counts)
-    hears = config.table.swapped or config.table.content_dropout
-    if config.split.protocol == "cold" and not hears:
+    uses_content = config.table.swapped or config.table.content_dropout
+    if config.split.protocol == "cold" and not uses_content:
         rows = bundle.played
     sequence, by_title = bundle.sequence(rows, mesh), None
     if bundle.playlists is not None:
@@ -46,7 +46,7 @@ def baselines(
 ) -> Named:
     """Those that average Word2Vec `vectors` are left out if there are none."""
     rows, counts = len(split.vocabulary), split.counts()
-    for name, counting in counting_scorers(Plays(split.train, rows)).items():
+    for name, counting in counting_scorers(InvertedIndex(split.train, rows)).items():
         yield name, System(counting)
     pooled = np.isin(np.arange(rows), split.pool)
     if len(split.pool):  # every target is in the pool, and a baseline can know that much

@@ -23,9 +23,10 @@ from jplcont.errors import InputError
 from jplcont.recommend.bundle import Bundle
 from jplcont.system.checksum import checksum
 from jplcont.system.files import replacing, reporting_damage
+from jplcont.system.versions import check_version
 
 if TYPE_CHECKING:
-    from jplcont.recommend.encoder import Encoder, Heard
+    from jplcont.recommend.encoder import ContentBatch, Encoder
 
 FOLDER = "added_tracks"
 VERSION = 1
@@ -33,14 +34,16 @@ Addition = tuple[Catalog, np.ndarray]  # and the encoder's vector for each track
 _log = logging.getLogger(__name__)
 
 
-def save_addition(folder: Path, addition: Addition, heard: "Heard", encoder: "Encoder") -> None:
+def save_addition(
+    folder: Path, addition: Addition, content: "ContentBatch", encoder: "Encoder"
+) -> None:
     details = json.dumps(addition[0].frame.to_dict(as_series=False)).encode()
     folder.mkdir(exist_ok=True)
     with replacing(folder / f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}.npz") as file:
         arrays: dict[str, Any] = {
             "vectors": addition[1],
-            "inputs": heard.inputs,
-            "frames": heard.frames,
+            "inputs": content.inputs,
+            "frames": content.frames,
             "columns": np.array(encoder.columns, str),
         }
         np.savez(
@@ -60,8 +63,7 @@ def stored_additions(
         with reporting_damage(path), np.load(path) as stored:
             if damaged := stored.zip.testzip():  # not every array is read below
                 raise ValueError(f"{damaged} does not match its checksum")
-            if stored["version"] > VERSION:
-                raise InputError(f"{path} was written by a newer jplcont; upgrade to open it")
+            check_version(stored["version"], VERSION, path)
             try:
                 yield _addition(stored, encoder_of(), trained)
             except InputError as error:
@@ -85,7 +87,7 @@ def _details(stored: Mapping[str, np.ndarray]) -> Catalog:
 
 
 def _addition(stored: Mapping[str, np.ndarray], encoder: "Encoder", trained: Catalog) -> Addition:
-    from jplcont.recommend.encoder import Heard
+    from jplcont.recommend.encoder import ContentBatch
 
     catalog = _details(stored)
     same_encoder = encoder.identity == stored["encoder"]
@@ -96,7 +98,7 @@ def _addition(stored: Mapping[str, np.ndarray], encoder: "Encoder", trained: Cat
     if inputs.shape[1:] != encoder.input_shape:
         raise InputError("this model's encoder takes another kind of content")
     kept = np.flatnonzero(~_in_library(catalog.frame, trained))
-    return catalog.take(kept), encoder.vectors(Heard(inputs[kept], stored["frames"][kept]))
+    return catalog.take(kept), encoder.vectors(ContentBatch(inputs[kept], stored["frames"][kept]))
 
 
 def _in_library(added: pl.DataFrame, trained: Catalog) -> np.ndarray:
@@ -112,7 +114,7 @@ def _in_library(added: pl.DataFrame, trained: Catalog) -> np.ndarray:
 
 def extended(bundle: Bundle, additions: list[Addition]) -> Bundle:
     """With rows for the added tracks that it lacks. The last addition of an id counts."""
-    if not additions or bundle.placement is None or bundle.offsets is None:
+    if not additions or bundle.cold_start is None or bundle.offsets is None:
         return bundle
     frame = pl.concat([catalog.frame for catalog, _ in additions])
     ids = frame["track_id"]
@@ -122,8 +124,8 @@ def extended(bundle: Bundle, additions: list[Addition]) -> Bundle:
 
     rows, played = np.empty_like(content), bundle.played
     groups, table = replace(bundle, catalog=catalog).groups, bundle.table
-    guesses = bundle.placement.by_content(content)
-    offsets, _ = bundle.placement.place(
+    guesses = bundle.cold_start.by_content(content)
+    offsets, _ = bundle.cold_start.place(
         guesses, groups[len(table) :], table[:played], groups[:played], rows
     )
     return replace(bundle, catalog=catalog, added=rows, offsets=np.append(bundle.offsets, offsets))

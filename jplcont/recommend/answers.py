@@ -58,7 +58,7 @@ class Recommendations(list[Recommendation]):
 
 
 @dataclass(frozen=True, eq=False)
-class Wishes:
+class Options:
     k: int
     allowed: np.ndarray | None = None
     per_artist: int | None = None
@@ -98,22 +98,22 @@ class Answerer:
         return np.append(rows, np.flatnonzero(np.isin(self.songs, songs[songs >= 0])))
 
     def answers(
-        self, seeds: Ragged, titles: Sequence[str | None], wishes: Wishes
+        self, seeds: Ragged, titles: Sequence[str | None], options: Options
     ) -> list[Recommendations]:
         seeded = np.flatnonzero(seeds.lengths)
-        continued = self._continued(seeds.take(seeded), wishes)
+        continued = self._continued(seeds.take(seeded), options)
         return [
-            next(continued) if length else self._unseeded(title, wishes)
+            next(continued) if length else self._unseeded(title, options)
             for length, title in zip(seeds.lengths.tolist(), titles, strict=True)
         ]
 
     def _limited(
-        self, top: Callable[[np.ndarray, int], Top], seeds: Ragged, wishes: Wishes
+        self, top: Callable[[np.ndarray, int], Top], seeds: Ragged, options: Options
     ) -> list[Top]:
         """Each seed's list. One that the rules for songs and artists leave short is asked again."""
         lists: dict[int, Top] = {}
-        short, depth = np.arange(len(seeds)), wishes.k * (4 if wishes.per_artist else 1)
-        once = wishes.distinct and self._has_twins
+        short, depth = np.arange(len(seeds)), options.k * (4 if options.per_artist else 1)
+        once = options.distinct and self._has_twins
         if once:
             depth += max(depth // 4, _SPARE_PLACES)
         while len(short):
@@ -123,28 +123,28 @@ class Answerer:
                 if once:
                     songs = self.songs[np.append(seeds[number], rows[kept])]
                     kept = kept[_within_limit(songs, 1)[len(songs) - len(kept) :]]
-                if wishes.per_artist:
-                    artists = self._lead_artists if wishes.distinct else self.bundle.groups[:, 0]
-                    kept = kept[_within_limit(artists[rows[kept]], wishes.per_artist)]
-                if exhausted or len(kept) >= wishes.k:
-                    lists[number] = rows[kept[: wishes.k]], scores[kept[: wishes.k]]
+                if options.per_artist:
+                    artists = self._lead_artists if options.distinct else self.bundle.groups[:, 0]
+                    kept = kept[_within_limit(artists[rows[kept]], options.per_artist)]
+                if exhausted or len(kept) >= options.k:
+                    lists[number] = rows[kept[: options.k]], scores[kept[: options.k]]
             short = np.setdiff1d(short, list(lists)) if len(lists) < len(seeds) else short[:0]
             depth *= 8
         return [lists[number] for number in range(len(seeds))]
 
-    def _continued(self, histories: Ragged, wishes: Wishes) -> Iterator[Recommendations]:
+    def _continued(self, histories: Ragged, options: Options) -> Iterator[Recommendations]:
         lists = self._limited(
-            lambda some, k: self.scorer.top(histories.take(some), k, wishes.allowed),
+            lambda some, k: self.scorer.top(histories.take(some), k, options.allowed),
             histories,
-            wishes,
+            options,
         )
-        reasons = self._reasons(histories, lists, wishes) if wishes.explain else repeat(None)
+        reasons = self._reasons(histories, lists, options) if options.explain else repeat(None)
         yield from (self._described(*one, why) for one, why in zip(lists, reasons, strict=False))
 
-    def _reasons(self, histories: Ragged, lists: list[Top], wishes: Wishes) -> list[list[Reason]]:
+    def _reasons(self, histories: Ragged, lists: list[Top], options: Options) -> list[list[Reason]]:
         scorer, bundle, found = self.scorer, self.bundle, []
         if isinstance(scorer, Reranker):
-            for n, (candidates, _) in enumerate(scorer.retrieved(histories, 1, wishes.allowed)):
+            for n, (candidates, _) in enumerate(scorer.retrieved(histories, 1, options.allowed)):
                 found.append(ranker_reasons(scorer, histories[n], candidates, lists[n][0]))
         else:
             for n, (rows, _) in enumerate(lists):
@@ -165,17 +165,17 @@ class Answerer:
             self.titles(), self.bundle.playlists or Ragged.from_lists([]), self._counts
         )
 
-    def _unseeded(self, title: str | None, wishes: Wishes) -> Recommendations:
+    def _unseeded(self, title: str | None, options: Options) -> Recommendations:
         by_title = self._by_title
         [(rows, scores)] = self._limited(
-            lambda _, k: by_title.top([title or ""], k, wishes.allowed),
+            lambda _, k: by_title.top([title or ""], k, options.allowed),
             Ragged.from_lists([[]]),
-            wishes,
+            options,
         )
         reasons = [Reason(TITLE if score > 0 else POPULARITY, []) for score in scores]
         if popular := not (scores > 0).any():
             scores = self._counts[rows] / self._counts.sum()
-        answer = self._described(rows, np.maximum(scores, 0), reasons if wishes.explain else None)
+        answer = self._described(rows, np.maximum(scores, 0), reasons if options.explain else None)
         answer.popular = popular
         return answer
 
@@ -183,7 +183,7 @@ class Answerer:
     def _lengths(self) -> np.ndarray:
         return np.concatenate([lengths(part) for part in self.bundle.tables])
 
-    def nearest(self, row: int, wishes: Wishes) -> Recommendations:
+    def nearest(self, row: int, options: Options) -> Recommendations:
         own = self.bundle.vectors(np.array([row]))[0] / self._lengths[row]
         cosines = np.concatenate([part @ own for part in self.bundle.tables]) / self._lengths
         positive = cosines + np.float64(2)
@@ -193,7 +193,7 @@ class Answerer:
             rows = ordered(positive, k)[None]
             return rows, cosines[rows]
 
-        [(rows, scores)] = self._limited(top, Ragged.from_lists([[row]]), wishes)
+        [(rows, scores)] = self._limited(top, Ragged.from_lists([[row]]), options)
         return self._described(rows, scores)
 
     @cached_property

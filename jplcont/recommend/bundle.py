@@ -15,17 +15,17 @@ from jplcont.config.settings import PUBLISHED, Config, flattened, overridden
 from jplcont.data.catalog import Catalog
 from jplcont.data.groups import group_numbers
 from jplcont.data.ragged import Ragged
-from jplcont.errors import InputError
-from jplcont.models.cold_start import Placement
+from jplcont.models.cold_start import ColdStart
 from jplcont.models.table import build_table, table_from
 from jplcont.retrieval.candidates import Retriever
 from jplcont.retrieval.features import SEQUENCE
-from jplcont.retrieval.inverted_index import Plays
+from jplcont.retrieval.inverted_index import InvertedIndex
 from jplcont.retrieval.reranker import Ranker, Reranker
 from jplcont.retrieval.scorers import DotScorer, sequence_scorer
 from jplcont.system.checksum import file_checksums
 from jplcont.system.files import load_array, load_arrays, reporting_damage
 from jplcont.system.mesh import placed, whole_on
+from jplcont.system.versions import check_version
 
 VERSION = 3
 DESCRIPTION = "model.json"
@@ -68,7 +68,7 @@ class Bundle:
     playlists: Ragged | None = None  # those positions, as rows
     inputs: np.ndarray | None = None  # added to the first rows where they are inputs
     offsets: np.ndarray | None = None  # added to each row's score
-    placement: Placement | None = None
+    cold_start: ColdStart | None = None
     ranker: Ranker = field(default_factory=dict)
     source: str = SEQUENCE  # what orders the answers
     added: np.ndarray | None = None  # rows after the table's, which are not stored with it
@@ -107,7 +107,7 @@ class Bundle:
 
     def reranker(self, sequence: DotScorer) -> Reranker:
         assert self.playlists is not None
-        plays = Plays(self.playlists, sequence.rows)
+        plays = InvertedIndex(self.playlists, sequence.rows)
         retriever = Retriever(plays, self.groups[: sequence.rows])
         return Reranker(sequence, self.vectors, retriever, self.ranker, self.source)
 
@@ -120,8 +120,8 @@ class Bundle:
         Those and any other files of the bundle must be in the folder by now, to get checksums.
         """
         extras: dict[str, Any] = {"ranker": self.ranker}
-        if self.placement:
-            extras |= {"placement": vars(self.placement), "offsets": self.offsets}
+        if self.cold_start:
+            extras |= {"placement": vars(self.cold_start), "offsets": self.offsets}
         save_params(folder / "params.npz", self.params | extras)
         self.catalog.save(folder / "catalog.parquet")
         np.save(folder / "counts.npy", self.counts)
@@ -137,7 +137,7 @@ class Bundle:
         if description["version"] > 2 or (folder / CHECKSUMS).exists():
             _verify(folder)
         params, playlists = load_params(folder / "params.npz"), folder / "playlists"
-        placement, inputs = params.get("placement"), folder / INPUT_ROWS
+        cold_start, inputs = params.get("placement"), folder / INPUT_ROWS
         return cls(
             config=config,
             params={"params": params["params"]},
@@ -147,7 +147,7 @@ class Bundle:
             playlists=Ragged.load(playlists) if description["version"] > 1 else None,
             inputs=load_array(inputs) if inputs.exists() else None,
             offsets=params.get("offsets"),
-            placement=placement and Placement(**placement),
+            cold_start=cold_start and ColdStart(**cold_start),
             ranker=params.get("ranker", {}),
             source=description.get("source", SEQUENCE),
         )
@@ -190,6 +190,5 @@ def is_bundle(folder: Path) -> bool:
 def read_description(folder: Path) -> tuple[Config, dict[str, Any]]:
     with _reporting_damage(folder):
         description = json.loads((folder / DESCRIPTION).read_bytes())
-        if description["version"] > VERSION:
-            raise InputError(f"{folder} was written by a newer jplcont; upgrade to open it")
+        check_version(description["version"], VERSION, folder)
         return overridden(Config(), PUBLISHED | description["config"]), description

@@ -25,11 +25,13 @@ from jplcont.train.content_task import content_encoder, predictions
 MOST_FILES = 20_000  # their spectrograms are held in memory: 3.3 GB
 _MOST_RANGES_OUTSIDE = 10  # a feature that is farther from those of training is refused
 _TYPICAL_LENGTHS = 3  # the bound on the features of a model that stored none
-Source = str | PathLike[str] | Sequence[float] | np.ndarray  # an audio file, or a feature vector
+TrackContent = (
+    str | PathLike[str] | Sequence[float] | np.ndarray
+)  # an audio file, or a feature vector
 
 
 @dataclass(frozen=True, eq=False)
-class Heard:
+class ContentBatch:
     """Content in memory: log-mel codes [tracks, CLIP_FRAMES, BANDS], or features as given."""
 
     inputs: np.ndarray
@@ -99,7 +101,7 @@ class Encoder:
         scaling = self._stored.get("scaling")
         return (CLIP_FRAMES, BANDS) if scaling is None else scaling.shape[1:]
 
-    def read(self, sources: Sequence[Source]) -> tuple[Heard, dict[int, str]]:
+    def read(self, sources: Sequence[TrackContent]) -> tuple[ContentBatch, dict[int, str]]:
         """The usable sources, in order, and what is wrong with each of the others."""
         shape, audio = self.input_shape, len(self.input_shape) > 1
         if any(isinstance(source, str | PathLike) != audio for source in sources):
@@ -113,7 +115,7 @@ class Encoder:
         for padded, one in zip(inputs, usable, strict=True):
             padded[: len(one)] = one
         frames = np.array([len(one) if audio else 1 for one in usable], np.int32)
-        return Heard(inputs, frames), {
+        return ContentBatch(inputs, frames), {
             n: one for n, one in enumerate(found) if isinstance(one, str)
         }
 
@@ -140,15 +142,15 @@ class Encoder:
             )
         return vector
 
-    def vectors(self, heard: Heard) -> np.ndarray:
-        stored, count = self._stored, len(heard.frames)
+    def vectors(self, content: ContentBatch) -> np.ndarray:
+        stored, count = self._stored, len(content.frames)
         if not count:
             return np.zeros((0, self.config.model.width), np.float32)
         model = content_encoder(self.config, str(stored["front_end"]))  # type: ignore[arg-type]
-        inputs = np.clip(heard.inputs, *self._bounds) if self.takes_features else heard.inputs
-        content: Any = Heard(inputs, heard.frames, stored.get("scaling"))
+        inputs = np.clip(content.inputs, *self._bounds) if self.takes_features else content.inputs
+        batch: Any = ContentBatch(inputs, content.frames, stored.get("scaling"))
         size = 256 if self.takes_features else 1 if count < 8 else 8
         parts = predictions(
-            model, {"params": stored["params"]}, content, np.arange(count), size, self.mesh
+            model, {"params": stored["params"]}, batch, np.arange(count), size, self.mesh
         )
         return np.concatenate(list(parts))

@@ -22,7 +22,7 @@ from jplcont.data.catalog import DETAILS, Catalog
 from jplcont.data.ragged import Ragged
 from jplcont.errors import InputError, UnknownTracksWarning, check_not_url
 from jplcont.recommend import additions
-from jplcont.recommend.answers import Answerer, Recommendation, Recommendations, Wishes
+from jplcont.recommend.answers import Answerer, Options, Recommendation, Recommendations
 from jplcont.recommend.bundle import DESCRIPTION, ENCODER, EXPORTED, TITLES, Bundle
 from jplcont.recommend.lookup import TrackFinder
 from jplcont.retrieval.features import SEQUENCE
@@ -32,7 +32,7 @@ from jplcont.system.mesh import device_mesh
 from jplcont.system.workdir import Workdir
 
 if TYPE_CHECKING:
-    from jplcont.recommend.encoder import Encoder, Source
+    from jplcont.recommend.encoder import Encoder, TrackContent
 
 _PART, _THREADS, _RERANKED_PART = 256, 3, 16_384
 Name = str | Recommendation  # an id, a Spotify link, "artist - title" or an audio path
@@ -125,7 +125,7 @@ class Recommender:
     ) -> Recommendations:
         """The `k` best tracks to follow these, and never one of them."""
         return self._recommend(
-            [playlist], [title], self._wishes(k, allow, block, per_artist, explain, distinct)
+            [playlist], [title], self._options(k, allow, block, per_artist, explain, distinct)
         )[0]
 
     def recommend_batch(
@@ -142,10 +142,10 @@ class Recommender:
     ) -> list[Recommendations]:
         """What `recommend` gives for each playlist, but faster."""
         return self._recommend(
-            playlists, titles, self._wishes(k, allow, block, per_artist, explain, distinct)
+            playlists, titles, self._options(k, allow, block, per_artist, explain, distinct)
         )
 
-    def _wishes(
+    def _options(
         self,
         k: int,
         allow: Names | None,
@@ -153,7 +153,7 @@ class Recommender:
         per_artist: int | None,
         explain: bool,
         distinct: bool,
-    ) -> Wishes:
+    ) -> Options:
         check_not_forked()
         allowed, block = None, _as_list(block)
         if allow is not None or block:
@@ -163,7 +163,7 @@ class Recommender:
             blocked = self._rows(block, "blocked")
             allowed[self._answerer.with_twins(blocked) if distinct else blocked] = False
         limit = None if per_artist is None else _whole("per_artist", per_artist)
-        return Wishes(_whole("k", k), allowed, limit, explain, distinct)
+        return Options(_whole("k", k), allowed, limit, explain, distinct)
 
     def _rows(self, names: list[str], kind: str) -> np.ndarray:
         rows = self.finder.indices(names)
@@ -171,7 +171,7 @@ class Recommender:
         return rows[rows >= 0]
 
     def _recommend(
-        self, playlists: Iterable[Names], titles: Sequence[str | None] | None, wishes: Wishes
+        self, playlists: Iterable[Names], titles: Sequence[str | None] | None, options: Options
     ) -> list[Recommendations]:
         seeds, answerer = [_as_list(playlist) for playlist in playlists], self._answerer
         titles = [None] * len(seeds) if titles is None else list(map(_text, titles))
@@ -187,7 +187,7 @@ class Recommender:
 
         def part(start: int) -> list[Recommendations]:
             numbers = np.arange(start, min(start + size, len(seeds)))
-            return answerer.answers(known.take(numbers), titles[start : start + size], wishes)
+            return answerer.answers(known.take(numbers), titles[start : start + size], options)
 
         starts = range(0, len(seeds), size)
         # Scoring, sorting and describing overlap on threads. Reranking has its own processes.
@@ -210,21 +210,21 @@ class Recommender:
             raise InputError(
                 f"the model does not know {track!r}" + f"; did you mean {near}?" * bool(near)
             )
-        return self._answerer.nearest(row, Wishes(_whole("k", k), distinct=distinct))
+        return self._answerer.nearest(row, Options(_whole("k", k), distinct=distinct))
 
-    def embed(self, sources: Iterable["Source"]) -> np.ndarray:
+    def embed(self, sources: Iterable["TrackContent"]) -> np.ndarray:
         """The content vector of each audio file, or of each feature vector: [sources, width]."""
         check_not_forked()
         if isinstance(sources, str | PathLike):
             raise InputError(f"embed takes a list of files, not one path such as {sources!r}")
-        heard, problems = self._encoder.read(list(sources))
+        content, problems = self._encoder.read(list(sources))
         for number, problem in problems.items():
             raise InputError(f"source {number}: {problem}")
-        return self._encoder.vectors(heard)
+        return self._encoder.vectors(content)
 
     def add_tracks(
         self,
-        tracks: Mapping[str, "Source"],
+        tracks: Mapping[str, "TrackContent"],
         details: Mapping[str, Mapping[str, str | None]] | None = None,
         *,
         skip_unusable: bool = False,
@@ -244,20 +244,20 @@ class Recommender:
             if known
         }
         ids = [one for one in tracks if one not in skipped]
-        heard, problems = self._encoder.read([tracks[one] for one in ids])
+        content, problems = self._encoder.read([tracks[one] for one in ids])
         skipped |= {ids[number]: problem for number, problem in problems.items()}
         for track_id, problem in () if skip_unusable else skipped.items():
             raise InputError(f"{track_id!r} cannot be added: {problem}")
         if usable := {one: tracks[one] for one in ids if one not in skipped}:
-            addition = _catalog_of(usable, details or {}), self._encoder.vectors(heard)
-            additions.save_addition(self._added, addition, heard, self._encoder)
+            addition = _catalog_of(usable, details or {}), self._encoder.vectors(content)
+            additions.save_addition(self._added, addition, content, self._encoder)
             self._additions.append(addition)
             self._renew()
         return skipped
 
 
 def _catalog_of(
-    tracks: Mapping[str, "Source"], details: Mapping[str, Mapping[str, str | None]]
+    tracks: Mapping[str, "TrackContent"], details: Mapping[str, Mapping[str, str | None]]
 ) -> Catalog:
     from jplcont.data.audio.tags import file_tags
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from jplcont.data.ragged import Ragged
-from jplcont.retrieval.inverted_index import Evidence, Plays, Votes
+from jplcont.retrieval.inverted_index import Evidence, InvertedIndex, Votes
 from jplcont.retrieval.lists import Top, ordered, stacked
 from jplcont.retrieval.spreading import spreading
 from jplcont.retrieval.tally import Tally
@@ -61,7 +61,7 @@ def popularity_scorer(counts: np.ndarray) -> CountScorer:
     return CountScorer(played, len(counts))
 
 
-def counting_scorers(plays: Plays) -> dict[str, CountScorer]:
+def counting_scorers(plays: InvertedIndex) -> dict[str, CountScorer]:
     popular = popularity_scorer(plays.counts)
     order, rows = popular.order, plays.rows
     return {

@@ -9,7 +9,7 @@ from jplcont.data.ragged import runs
 from jplcont.retrieval import features
 from jplcont.retrieval.baselines import NEIGHBOURS, POPULARITY, RULES, eligible
 from jplcont.retrieval.features import COLUMNS, FEATURES, SEED
-from jplcont.retrieval.inverted_index import RECENCY, Evidence, Plays, Votes
+from jplcont.retrieval.inverted_index import RECENCY, Evidence, InvertedIndex, Votes
 from jplcont.retrieval.lists import best
 from jplcont.retrieval.tally import Tally
 
@@ -23,7 +23,7 @@ class Candidates(NamedTuple):
 
 
 class Retriever:
-    def __init__(self, plays: Plays, groups: np.ndarray) -> None:
+    def __init__(self, plays: InvertedIndex, groups: np.ndarray) -> None:
         self.plays, self.played = plays, int(np.count_nonzero(plays.counts))
         self.unknown = groups.max(initial=-1) + 1  # a last group, with no members
         self._members = members(groups[: self.played], self.unknown + 1)

@@ -24,7 +24,7 @@ _NEIGHBOURS, _NEIGHBOUR_ENTRIES = 100, 30_000
 _MOST_PLAYS = 1000  # a hit's latest plays stand for all of them
 
 
-class Plays:
+class InvertedIndex:
     """`flat` holds the playlists end to end, with REACH blanks round each. A blank is `rows`."""
 
     def __init__(self, playlists: Ragged, rows: int) -> None:
@@ -55,7 +55,7 @@ Votes = tuple[np.ndarray, np.ndarray]  # tracks, with repeats and blanks, and a 
 class Evidence:
     """Each part is worked out when first asked for."""
 
-    plays: Plays
+    plays: InvertedIndex
     history: np.ndarray
 
     @cached_property

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+import zlib
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -23,13 +24,25 @@ def digest(value: Any) -> str:
     return checksum(json.dumps(value, sort_keys=True).encode())[:16]
 
 
-def file_checksums(folder: Path, names: Iterable[str]) -> dict[str, str]:
-    """XXH3-128 of each file. Unlike SHA-256, it keeps up with reading a table of gigabytes."""
+def xxh3(path: Path) -> str:
+    """Unlike SHA-256, it keeps up with reading a table of gigabytes."""
     from xxhash import xxh3_128
 
-    def one(name: str) -> tuple[str, str]:
-        with (folder / name).open("rb") as file:
-            return name, hashlib.file_digest(file, xxh3_128).hexdigest()  # type: ignore[arg-type]
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxh3_128).hexdigest()  # type: ignore[arg-type]
 
+
+def crc32(path: Path) -> int:
+    """For checkpoints, because training has to work with nothing but the JAX stack installed."""
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            crc = zlib.crc32(block, crc)
+    return crc
+
+
+def file_checksums(
+    folder: Path, names: Iterable[str], algorithm: Callable[[Path], Any] = xxh3
+) -> dict[str, Any]:
     with ThreadPoolExecutor() as pool:
-        return dict(pool.map(one, names))
+        return dict(pool.map(lambda name: (name, algorithm(folder / name)), names))

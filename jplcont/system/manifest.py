@@ -8,6 +8,7 @@ import msgspec
 
 from jplcont.errors import InputError
 from jplcont.system.progress import newest_progress
+from jplcont.system.versions import check_version
 
 VERSION = 3
 MANIFEST = "workdir.json"
@@ -23,13 +24,13 @@ Summary = dict[str, Any]
 class Origin(TypedDict):
     """How a fit or a split came about."""
 
-    sources: list[Any]  # among them, the identities of the stages that it was made from
+    sources: list[Any]  # what is upstream, such as the identities of the stages it was made from
     command: NotRequired[list[str]]  # that makes it, with its flags
     fit: NotRequired[str]  # the folder of its checkpoints
 
 
 class Entry(TypedDict):
-    recipe: str
+    recipe: str  # a digest of the cache key
     folder: str
     summary: Summary
     sizes: NotRequired[dict[str, int]]  # of the files at the top of the folder
@@ -64,16 +65,16 @@ def read_manifest(workdir: Path) -> Manifest:
     try:
         stored = json.loads((workdir / MANIFEST).read_bytes())
         version = stored["version"]
-        if version <= VERSION:
-            added: Summary = {"set_aside": [], "fits": {}} if version < 3 else {}
-            manifest = msgspec.convert(stored | added, Manifest)
+        check_version(version, VERSION, workdir)
+        added: Summary = {"set_aside": [], "fits": {}} if version < 3 else {}
+        manifest = msgspec.convert(stored | added, Manifest)
+    except InputError:
+        raise
     except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
         raise InputError(
             f"{workdir / MANIFEST} is damaged ({error}); restore it or choose another "
             "--workdir. A model in its `stages` folder still loads from there"
         ) from None
-    if version > VERSION:
-        raise InputError(f"{workdir} was written by a newer jplcont; upgrade to open it")
     if version < 3:
         _add_origins(manifest, workdir)
     manifest["version"] = VERSION
@@ -83,14 +84,14 @@ def read_manifest(workdir: Path) -> Manifest:
 def _add_origins(manifest: Manifest, workdir: Path) -> None:
     """Versions 1 and 2 list no fits, so those are found on the disk and matched by their steps."""
     folders = sorted((workdir / FITS).glob(f"*{SUFFIX}"), key=lambda path: path.stat().st_mtime)
-    in_use = list(map(identity_of, manifest["stages"].values()))  # any of them may be a source
+    in_use = list(map(identity_of, manifest["stages"].values()))  # any of them may be upstream
     manifest["fits"] = {one.name: Origin(sources=in_use, fit=one.name) for one in folders}
     for slot, entry in manifest["stages"].items():
         summary = entry["summary"]
         if "out_of_time" not in summary and not slot.endswith(".split"):
             continue
-        sources = [summary.get(key) for key in ("split", "word2vec", "encoder", SCORED)]
-        entry["origin"] = Origin(sources=sources)
+        upstream = [summary.get(key) for key in ("split", "word2vec", "encoder", SCORED)]
+        entry["origin"] = Origin(sources=upstream)
         fit_slot = SERVED if SCORED in summary else MODEL if slot == SCORED else slot
         for folder in folders:
             step = newest_progress(folder).step

@@ -60,9 +60,9 @@ def thinned(manifest: Manifest, fits: Mapping[str, Length], *, spares: bool) -> 
     wanted = [*origins.values(), *(one["origin"] for one in stages if "origin" in one)]
     present = set(map(identity_of, stages))
     while wanted:
-        sources = wanted.pop()["sources"]
+        upstream = wanted.pop()["sources"]
         for entry in reversed(aside):
-            if identity_of(entry) in sources and identity_of(entry) not in present:
+            if identity_of(entry) in upstream and identity_of(entry) not in present:
                 present.add(identity_of(entry))
                 kept_stages.add(entry["folder"])
                 wanted.append(entry["origin"])

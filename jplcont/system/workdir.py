@@ -125,10 +125,10 @@ class Workdir:
     def remember(self, settings: dict[str, Any]) -> None:
         self._update(settings=settings)
 
-    def finished(self, slot: str, recipe: Any = None) -> Stage | None:
-        """The stage in `slot`, provided that it is whole and was made by `recipe`, if given."""
+    def finished(self, slot: str, cache_key: Any = None) -> Stage | None:
+        """The stage in `slot`, provided that it is whole and was made by `cache_key`, if given."""
         entry = self.manifest["stages"].get(slot)
-        if entry is None or (recipe is not None and entry["recipe"] != digest(recipe)):
+        if entry is None or (cache_key is not None and entry["recipe"] != digest(cache_key)):
             return None
         return self._whole(entry)
 
@@ -152,11 +152,11 @@ class Workdir:
         """Those in use, and then those that were set aside, the latest first."""
         return [*self.manifest["stages"].values(), *reversed(self.manifest["set_aside"])]
 
-    def source(self, stage: Stage, key: str) -> Stage | None:
+    def upstream(self, stage: Stage, key: str) -> Stage | None:
         """The stage whose identity another's summary has under `key`, if it is still there."""
         for entry in self.entries():
-            if identity_of(entry) == stage.summary.get(key) and (source := self._whole(entry)):
-                return source
+            if identity_of(entry) == stage.summary.get(key) and (upstream := self._whole(entry)):
+                return upstream
         return None
 
     def model(self, slot: str = MODEL) -> Stage:
@@ -168,13 +168,13 @@ class Workdir:
         return stage
 
     def find(
-        self, slot: str, recipes: Sequence[Any], preferred: Sequence[Any] = ()
+        self, slot: str, cache_keys: Sequence[Any], preferred: Sequence[Any] = ()
     ) -> Stage | None:
-        """An undamaged stage that one of these `recipes` made, even one that was set aside.
+        """An undamaged stage that one of these `cache_keys` made, even one that was set aside.
 
         Among several, one with a `preferred` identity comes first, and then the latest.
         """
-        digests = set(map(digest, recipes))
+        digests = set(map(digest, cache_keys))
         for entry in sorted(self.entries(), key=lambda one: identity_of(one) not in preferred):
             matches = slot_of(entry["folder"]) == slot and entry["recipe"] in digests
             if not (matches and (stage := self._whole(entry))):
@@ -187,7 +187,7 @@ class Workdir:
     def build(
         self,
         slot: str,
-        recipe: Any,
+        cache_key: Any,
         fill: Callable[[Path], Summary],
         *,
         together: bool = False,
@@ -202,7 +202,7 @@ class Workdir:
             self._delete_unlisted([slot])
             folder.mkdir(parents=True)
         summary = fill(folder) if together or cluster.leading() else {}
-        entry = Entry(recipe=digest(recipe), folder=folder.name, summary=summary)
+        entry = Entry(recipe=digest(cache_key), folder=folder.name, summary=summary)
         if origin is not None:
             entry["origin"] = origin
         if cluster.leading():
@@ -230,9 +230,11 @@ class Workdir:
         return used
 
     def stage(
-        self, slot: str, recipe: Any, fill: Callable[[Path], Summary], *, together: bool = False
+        self, slot: str, cache_key: Any, fill: Callable[[Path], Summary], *, together: bool = False
     ) -> Stage:
-        return self.finished(slot, recipe) or self.build(slot, recipe, fill, together=together)
+        return self.finished(slot, cache_key) or self.build(
+            slot, cache_key, fill, together=together
+        )
 
     def use_fit(self, folder: str, origin: Origin) -> None:
         """Note that this is now the latest fit of its slot."""

@@ -9,7 +9,6 @@ import logging
 import os
 import re
 import shutil
-import zlib
 from dataclasses import asdict
 from pathlib import Path
 
@@ -19,8 +18,10 @@ import orbax.checkpoint as ocp
 
 from jplcont.errors import InputError, first_line, is_out_of_memory
 from jplcont.system import cluster
+from jplcont.system.checksum import crc32, file_checksums
 from jplcont.system.files import flush_to_disk
 from jplcont.system.progress import PROGRESS, Progress, read_progress, saved_steps
+from jplcont.system.versions import check_version
 from jplcont.train.task import State
 
 _log = logging.getLogger(__name__)
@@ -131,10 +132,9 @@ class Checkpoints:
                 progress = read_progress(self._folder, step)
                 return progress.step == step and bool(_is_finite(self._state(step)))
             seal = json.loads((folder / _CHECKSUMS).read_bytes())
-            if seal["version"] > VERSION:
-                raise InputError(f"{folder} was written by a newer jplcont; upgrade to open it")
+            check_version(seal["version"], VERSION, folder)
             files = seal["crc32"] if cluster.leading() else {}
-            return all(_crc32(folder / name) == crc for name, crc in files.items())
+            return file_checksums(folder, files, crc32) == files
         except Exception as error:  # Orbax raises almost anything for a damaged file
             if isinstance(error, InputError | PermissionError) or is_out_of_memory(error):
                 raise
@@ -163,18 +163,10 @@ def _seal(folder: Path, progress: Progress) -> None:
     """Orbax notices a file that is missing or cut short, but not one whose bytes have changed."""
     (folder / PROGRESS).parent.mkdir()
     (folder / PROGRESS).write_text(json.dumps(asdict(progress)))
-    files = (path for path in folder.rglob("*") if path.is_file())
-    checksums = {str(path.relative_to(folder)): _crc32(path) for path in files}
+    names = [str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()]
+    checksums = file_checksums(folder, names, crc32)
     (folder / _CHECKSUMS).write_text(json.dumps({"version": VERSION, "crc32": checksums}))
     flush_to_disk(folder)
-
-
-def _crc32(path: Path) -> int:
-    crc = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            crc = zlib.crc32(block, crc)
-    return crc
 
 
 def _cause(error: Exception) -> str:

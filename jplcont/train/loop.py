@@ -44,12 +44,12 @@ class Schedule:
         """A fit that runs out of patience cools down from its best state."""
         return min(self.steps, progress.cooling[1]) if self.stalled(progress) else self.steps
 
-    def pace(self, progress: Progress, share_of_time: float) -> np.float32:
-        pace = (1 - max(progress.step / self.steps, share_of_time)) / self.cooldown
+    def rate_scale(self, progress: Progress, share_of_time: float) -> np.float32:
+        rate_scale = (1 - max(progress.step / self.steps, share_of_time)) / self.cooldown
         if self.stalled(progress):
             first, last = progress.cooling
-            pace = min(pace, (last - progress.step) / (last - first))
-        return np.float32(np.clip(pace, 0, 1))
+            rate_scale = min(rate_scale, (last - progress.step) / (last - first))
+        return np.float32(np.clip(rate_scale, 0, 1))
 
 
 class _Due(IntEnum):
@@ -108,7 +108,7 @@ def _train(
             if schedule.profile and taken == _PROFILED_STEPS.start:
                 trace.enter_context(jax.profiler.trace(folder / "tensorboard"))
             if schedule.cooldown:
-                batch.shared["pace"] = schedule.pace(progress, share_of_time)
+                batch.shared["rate_scale"] = schedule.rate_scale(progress, share_of_time)
             state, loss = task.compiled_step(state, batch)
             losses.append(loss)
             # Waiting a step late keeps the device busy without letting the queue grow.

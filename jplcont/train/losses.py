@@ -19,9 +19,9 @@ _TINY = 1e-30  # with this, a target with no rival left has a gradient of zero a
 _MOST_TERMS_KEPT = 1 << 28
 
 
-def cross_entropy(outputs: Array, target_vectors: Array, rivals: Array) -> Array:
-    """Each target's loss, given the logsumexp of its `rivals`' logits."""
-    return jax.nn.softplus(rivals - (outputs * target_vectors).sum(-1))
+def cross_entropy(outputs: Array, target_vectors: Array, negative_sums: Array) -> Array:
+    """Each target's loss, given the logsumexp of its `negative_sums`' logits."""
+    return jax.nn.softplus(negative_sums - (outputs * target_vectors).sum(-1))
 
 
 def _log_sum_forward(

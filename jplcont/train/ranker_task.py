@@ -49,8 +49,10 @@ def ranker_task(
             return (jax.nn.logsumexp(scores, 1, where=batch.rows["real"]) - scores[:, 0]).mean()
 
         loss, gradient = jax.value_and_grad(loss_of)(state["params"])
-        pace = batch.shared.get("pace", 1.0)
-        params, kept = descended(optimizer, state["params"], state["optimizer"], gradient, pace)
+        rate_scale = batch.shared.get("rate_scale", 1.0)
+        params, kept = descended(
+            optimizer, state["params"], state["optimizer"], gradient, rate_scale
+        )
         return {"params": params, "optimizer": kept}, loss
 
     batches = _ListBatches(features, sizes, seed, mesh)

@@ -44,10 +44,12 @@ def sequence_step(
         )
         flat, ids = outputs.reshape(-1, config.model.width), rows["targets"].ravel()
         if table is None:
-            rivals = log_sum(train.precision, flat, *negatives, (_rivals(batch), shared["log_q"]))
+            negative_sums = log_sum(
+                train.precision, flat, *negatives, (_counted_negatives(batch), shared["log_q"])
+            )
         else:
-            rivals = exact_log_sum(flat, table, ids, played_rows, mesh, train.precision)
-        return cross_entropy(flat, targets.reshape(flat.shape), rivals).mean()
+            negative_sums = exact_log_sum(flat, table, ids, played_rows, mesh, train.precision)
+        return cross_entropy(flat, targets.reshape(flat.shape), negative_sums).mean()
 
     def taken_from(state: State, batch: Batch) -> list[dict[str, Array]]:
         return [
@@ -56,7 +58,7 @@ def sequence_step(
         ]
 
     def step(state: State, batch: Any) -> tuple[State, Array]:
-        state, pace = dict(state), batch.shared.get("pace", 1.0)
+        state, rate_scale = dict(state), batch.shared.get("rate_scale", 1.0)
         if sampled:  # the gradient is taken with respect to the rows looked up, never a table
             taken = taken_from(state, batch)
             loss, (gradient, by_row) = jax.value_and_grad(loss_of, (0, 1))(
@@ -67,7 +69,7 @@ def sequence_step(
                 pairs = zip(_parts(batch), by_row, strict=True)
                 lookups = [(ids[name], rows[name]) for ids, rows in pairs if name in ids]
                 table = state[name], state[f"{name}_optimizer"]
-                rate = pace * train.table_learning_rate
+                rate = rate_scale * train.table_learning_rate
                 state[name], state[f"{name}_optimizer"] = sparse_adagrad(
                     *table, lookups, rate, damping, mesh
                 )
@@ -80,10 +82,10 @@ def sequence_step(
             )(state["params"], state[OWN])
             if not config.table.frozen:
                 state[OWN], state["table_optimizer"] = descended(
-                    optimizer, state[OWN], state["table_optimizer"], by_row, pace
+                    optimizer, state[OWN], state["table_optimizer"], by_row, rate_scale
                 )
         state["params"], state["optimizer"] = descended(
-            optimizer, state["params"], state["optimizer"], gradient, pace
+            optimizer, state["params"], state["optimizer"], gradient, rate_scale
         )
         return state, loss
 
@@ -94,7 +96,7 @@ def _parts(batch: Any) -> list[Any]:
     return [*batch.rows["parts"], *batch.shared["parts"]]
 
 
-def _rivals(batch: Any) -> Array:
+def _counted_negatives(batch: Any) -> Array:
     """[targets, negatives]: whether the negative counts against the target."""
     rows, shared = batch
     kept = rows["targets"][..., None] != shared["negatives"]

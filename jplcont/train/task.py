@@ -35,11 +35,11 @@ def descended(
     weights: Any,
     state: Any,
     gradient: Any,
-    pace: Any = 1.0,
+    rate_scale: Any = 1.0,
 ) -> tuple[Any, Any]:
-    """The weights and the optimizer's state after a step at `pace` times its rate."""
+    """The weights and the optimizer's state after a step at `rate_scale` times its rate."""
     updates, state = optimizer.update(gradient, state)
-    return optax.apply_updates(weights, optax.tree.scale(pace, updates)), state
+    return optax.apply_updates(weights, optax.tree.scale(rate_scale, updates)), state
 
 
 @dataclass(frozen=True)

@@ -168,10 +168,10 @@ def metrics(bench: Bench) -> Iterator[Comparison]:
     """Not a race: the same lists, from sequential rules, scored by us and by RecTools."""
     from jplcont.eval.metrics import CUTOFFS, listed_ranks, per_query
     from jplcont.retrieval.baselines import RULES, counting_scorers
-    from jplcont.retrieval.inverted_index import Plays
+    from jplcont.retrieval.inverted_index import InvertedIndex
 
     split, path = Split.load(Path(bench.real.folder)), bench.scratch / "lists.npz"
-    rules = counting_scorers(Plays(split.train, len(split.vocabulary)))[RULES]
+    rules = counting_scorers(InvertedIndex(split.train, len(split.vocabulary)))[RULES]
     queries = split.test(None, 0)
     lists, scores = rules.top(queries.histories, CUTOFFS[-1])
     np.savez(path, lists=lists, targets=queries.targets, cutoffs=CUTOFFS)

@@ -12,7 +12,7 @@ from jplcont import Recommender, read_playlists
 from jplcont.cli.display import as_text
 from jplcont.cli.main import main
 from jplcont.data.demo_corpus import write_demo_corpus
-from jplcont.data.splits import Side, Split
+from jplcont.data.splits import Partition, Split
 from jplcont.pipeline.cold_start import Predicted, with_test_rows
 from jplcont.system.workdir import OWN_NAMES
 from tests.support import (
@@ -225,7 +225,7 @@ def test_the_whole_cnn_test_set_and_nothing_else_takes_predicted_rows():
         vectors=np.array([[-10.0], [20], [30], [-40]]),
         tracks=np.arange(4),
         rows=np.array([3, 0, -1, 1]),
-        sides=np.array([Side.TEST, Side.TRAIN, Side.TEST, Side.TEST]),
+        partitions=np.array([Partition.TEST, Partition.TRAIN, Partition.TEST, Partition.TEST]),
     )
     rows = with_test_rows(np.arange(5.0)[:, None], predicted)
     assert [*rows(slice(0, 2)).ravel(), *rows(slice(2, 5)).ravel()] == [0, -1, 2, -1, 4]

@@ -13,7 +13,7 @@ from tests.support import random_lists
 @given(st.lists(st.lists(st.integers(0, 11), max_size=10), max_size=8))
 def test_the_cold_split_matches_a_plain_loop(lists):
     lists, cold = [*lists, [1, 2, 3, 4, 0]], [0, 7]
-    split, apart = split_cold(Ragged.from_lists(lists), 12, np.array(cold))
+    split, holdout = split_cold(Ragged.from_lists(lists), 12, np.array(cold))
     train, tested = [], []
     for whole in lists:
         cut = list(whole)
@@ -24,16 +24,16 @@ def test_the_cold_split_matches_a_plain_loop(lists):
         train.append(warm[:-2] if len(warm) >= 3 else warm)
         tested += [cut] * long_enough
     assert [split.vocabulary[one].tolist() for one in split.train.to_lists()] == train
-    assert apart.tracks.to_lists() == tested
+    assert holdout.tracks.to_lists() == tested
     assert split.vocabulary[split.pool].tolist() == cold and not split.counts()[split.pool].any()
 
 
 def test_challenge_playlists_are_in_no_training_or_validation():
     lists = random_lists(200, 30)
-    split, apart = split_challenge(Ragged.from_lists(lists), 30, seed=0)
-    assert apart.tracks.to_lists() == [lists[number] for number in apart.numbers]
-    assert len(apart.numbers) == 20 and not split.train.lengths[apart.numbers].any()
-    assert sorted([*apart.numbers, *split.queried]) == list(range(200))
+    split, holdout = split_challenge(Ragged.from_lists(lists), 30, seed=0)
+    assert holdout.tracks.to_lists() == [lists[number] for number in holdout.numbers]
+    assert len(holdout.numbers) == 20 and not split.train.lengths[holdout.numbers].any()
+    assert sorted([*holdout.numbers, *split.queried]) == list(range(200))
 
 
 def test_albums_belong_to_their_artist_and_lone_groups_get_no_row():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from jplcont import InputError
 from jplcont.config.settings import SplitConfig
 from jplcont.data.ragged import Ragged
-from jplcont.data.splits import Side, content_sides, split_playlists
+from jplcont.data.splits import Partition, content_partitions, split_playlists
 
 TRACKS = 12
 ANCHOR = [0, 1, 2, 3, 0]
@@ -58,15 +58,17 @@ def test_a_sample_is_fixed_and_keeps_histories_with_their_targets():
 
 def test_sides_follow_the_group_and_not_the_order():
     groups = [f"album {n // 3}" for n in range(3000)]
-    sides = content_sides(groups, SplitConfig(), 0)
-    assert (sides.reshape(-1, 3) == sides[::3, None]).all()
-    assert (sides == Side.TEST).mean() == pytest.approx(0.135, abs=0.03)
-    assert content_sides(groups[::-1], SplitConfig(), 0).tolist() == sides[::-1].tolist()
+    partitions = content_partitions(groups, SplitConfig(), 0)
+    assert (partitions.reshape(-1, 3) == partitions[::3, None]).all()
+    assert (partitions == Partition.TEST).mean() == pytest.approx(0.135, abs=0.03)
+    assert content_partitions(groups[::-1], SplitConfig(), 0).tolist() == partitions[::-1].tolist()
 
 
 @given(st.integers(3, 6), st.integers(0, 99))
 def test_every_side_gets_a_group(count, seed):
-    assert set(content_sides(list(map(str, range(count))), SplitConfig(), seed)) == set(Side)
+    assert set(content_partitions(list(map(str, range(count))), SplitConfig(), seed)) == set(
+        Partition
+    )
 
 
 def test_a_pool_that_leaves_no_query_is_refused():

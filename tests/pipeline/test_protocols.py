@@ -9,7 +9,7 @@ import pytest
 from jplcont import read_playlists
 from jplcont.cli.display import as_text
 from jplcont.config.settings import SplitConfig
-from jplcont.data.splits import Side, content_sides
+from jplcont.data.splits import Partition, content_partitions
 from jplcont.eval.statistics import compared
 from tests.support import launch, run_flags, stage_folders
 
@@ -30,8 +30,12 @@ def artefacts(workdir, protocol):
 def test_other_test_targets_leave_the_scored_fit_unchanged(corpus, tmp_path, protocol):
     lists, rng = read_playlists(corpus / "playlists.txt").to_lists(), np.random.default_rng(0)
     tracks = np.load(corpus / "features.npz")["track_ids"].tolist()
-    sides = content_sides(tracks, SplitConfig(), 0)
-    cold = [one for one, side in zip(tracks, sides, strict=True) if side == Side.TEST]
+    partitions = content_partitions(tracks, SplitConfig(), 0)
+    cold = [
+        one
+        for one, partition in zip(tracks, partitions, strict=True)
+        if partition == Partition.TEST
+    ]
     warm = [*sorted(set(tracks) - set(cold)), *(f"new{n}" for n in range(50))]
     for one in lists:
         if protocol == "leave_one_out":

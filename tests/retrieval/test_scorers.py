@@ -13,7 +13,7 @@ from jplcont.models.ranker import first_ranker
 from jplcont.retrieval.baselines import counting_scorers, popularity_scorer
 from jplcont.retrieval.candidates import Retriever
 from jplcont.retrieval.features import FEATURES, of_group
-from jplcont.retrieval.inverted_index import Evidence, Plays
+from jplcont.retrieval.inverted_index import Evidence, InvertedIndex
 from jplcont.retrieval.reranker import Reranker
 from jplcont.retrieval.scorers import mean_vector_scorer, sequence_scorer
 from jplcont.retrieval.tally import Tally
@@ -29,7 +29,7 @@ histories = st.lists(st.integers(0, 19), min_size=1, max_size=30)
 @pytest.fixture(scope="module")
 def scorers():
     split, mesh, rng = random_split(1500, ROWS), mesh_of(1), np.random.default_rng(0)
-    plays, vectors = Plays(split.train, ROWS), rng.normal(size=(ROWS, 16)).astype("f4")
+    plays, vectors = InvertedIndex(split.train, ROWS), rng.normal(size=(ROWS, 16)).astype("f4")
     found = counting_scorers(plays) | {
         "mean": mean_vector_scorer(vectors, vectors.__getitem__, mesh)
     }
@@ -85,7 +85,7 @@ def test_sequential_rules_match_counting_every_pair(lists, history):
             for place in (place for place, track in enumerate(one) if track == recent):
                 for gap, track in enumerate(one[place + 1 : place + 11], 1):
                     expected[track] += 0.85**age / gap / plays[recent]
-    evidence = Evidence(Plays(Ragged.from_lists(lists), 20), np.array(history))
+    evidence = Evidence(InvertedIndex(Ragged.from_lists(lists), 20), np.array(history))
     np.testing.assert_allclose(np.bincount(*evidence.followers, 20)[:20], expected, atol=1e-12)
 
 
@@ -97,13 +97,13 @@ def test_playlist_knn_matches_comparing_with_every_playlist(lists, history):
     for one in lists:
         overlap = np.dot(weights, [one.count(track) for track in recent]) / sum(weights)
         np.add.at(expected, np.array(one, int), overlap**2 / np.sqrt(len(one) + 10))
-    evidence = Evidence(Plays(Ragged.from_lists(lists), 20), np.array(history))
+    evidence = Evidence(InvertedIndex(Ragged.from_lists(lists), 20), np.array(history))
     np.testing.assert_allclose(np.bincount(*evidence.in_neighbours, 20)[:20], expected, atol=1e-12)
 
 
 @given(playlists, histories)
 def test_alignment_matches_looking_round_each_entry(lists, history):
-    evidence = Evidence(Plays(Ragged.from_lists(lists), 20), np.array(history))
+    evidence = Evidence(InvertedIndex(Ragged.from_lists(lists), 20), np.array(history))
     recency = {track: 0.85**age for age, track in reversed(list(enumerate(history[::-1])))}
     tracks = evidence.neighbour_entries[0]
     real, tally = tracks < 20, Tally(21, tracks)

@@ -64,7 +64,7 @@ def test_the_pace_falls_at_the_end_or_from_the_best_state_after_a_stall(
     tmp_path, steps, scores, paces
 ):
     def step(state, batch):
-        return {"paces": jnp.append(state["paces"][1:], batch.shared["pace"])}, jnp.float32(0)
+        return {"paces": jnp.append(state["paces"][1:], batch.shared["rate_scale"])}, jnp.float32(0)
 
     def start():
         return {"paces": jnp.zeros(9)}

@@ -34,16 +34,18 @@ def test_chunked_loss_and_gradients_match_plain_ones(devices, rows, chunk, monke
     table, shared = table_from(vectors, mesh), {"targets": targets, "rows": rows}
 
     def chunked(outputs, table):
-        rivals = exact_log_sum(outputs, table, targets, rows, mesh, "float32", chunk)
-        return cross_entropy(outputs, take_rows(table, targets, mesh), rivals).mean()
+        negative_sums = exact_log_sum(outputs, table, targets, rows, mesh, "float32", chunk)
+        return cross_entropy(outputs, take_rows(table, targets, mesh), negative_sums).mean()
 
     plain = partial(plain_softmax, **shared)
     assert_trees_close(outcome(chunked, outputs, table), outcome(plain, outputs, np.array(table)))
 
 
 def sampled(outputs, table, targets, negatives, log_q):
-    rivals = log_sum("float32", outputs, table[negatives], (targets[:, None] != negatives, log_q))
-    return cross_entropy(outputs, table[targets], rivals).mean()
+    negative_sums = log_sum(
+        "float32", outputs, table[negatives], (targets[:, None] != negatives, log_q)
+    )
+    return cross_entropy(outputs, table[targets], negative_sums).mean()
 
 
 def test_with_every_track_drawn_once_the_sampled_loss_is_exact():

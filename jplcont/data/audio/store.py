@@ -18,6 +18,7 @@ import numpy as np
 
 from jplcont.errors import InputError
 from jplcont.system.files import write_atomically
+from jplcont.system.versions import check_version
 
 VERSION = 1
 BANDS = 128
@@ -106,14 +107,10 @@ def _read_index(folder: Path) -> dict[str, Any]:
     """The store's index, or {} if it is absent or damaged. Refuses a newer format."""
     try:
         index = json.loads((folder / INDEX).read_bytes())
-        newer = index["version"] > VERSION
+        version = int(index["version"])
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
         return {}
-    if newer:
-        raise InputError(
-            f"{folder}: spectrogram format version {index['version']} is newer than this "
-            f"release reads ({VERSION}); upgrade jplcont"
-        )
+    check_version(version, VERSION, folder)
     return index
 
 

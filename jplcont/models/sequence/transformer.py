@@ -16,7 +16,7 @@ from jplcont.models.layers import Dense, Dropout
 from jplcont.models.products import matmul
 
 _NORMAL = nn.initializers.normal(0.02)
-_LEANING_GAIN = 4.0  # Adam moves a weight by about its rate a step, and these have far to go
+_BIAS_GAIN = 4.0  # Adam moves a weight by about its rate a step, and these have far to go
 
 
 def _at(x: Array, slots: Array | None) -> Array:
@@ -37,7 +37,7 @@ class Attention(nn.Module):
         x: Array,
         allowed: Array,  # [B, T, L]
         seed: Array | None,
-        leaning: Array | float = 0.0,  # added to the scores: [B or 1, T * heads, L]
+        position_bias: Array | float = 0.0,  # added to the scores: [B or 1, T * heads, L]
     ) -> Array:
         width, heads = self.config.width, self.config.heads
         times = partial(matmul, precision=self.precision)
@@ -55,7 +55,7 @@ class Attention(nn.Module):
         probes += (query_bias[:, None] * key).sum(-1)
         scores = times(probes.reshape(len(x), -1, width), x, by_rows=True)  # [B, T * heads, L]
         scores = scores * (width // heads) ** -0.5 + jnp.repeat(~allowed * -1e30, heads, 1)
-        weights = Dropout(self.config.dropout)(nn.softmax(scores + leaning), seed)
+        weights = Dropout(self.config.dropout)(nn.softmax(scores + position_bias), seed)
         mixed = times(weights, x).reshape(probes.shape)
         return sum(_paired(jnp.unstack(mixed, axis=2), value, out, self.precision), out_bias)
 
@@ -101,7 +101,7 @@ class ReferenceBlock(nn.Module):
 def _recent_first(_: Array, shape: tuple[int, int]) -> Array:
     """[heads, gaps from 1 - L to L - 1]: attention starts out falling as a power of the gap."""
     gaps = jnp.abs(jnp.arange(shape[1]) - shape[1] // 2)
-    return -jnp.log1p(gaps) / jnp.arange(1, shape[0] + 1)[:, None] / _LEANING_GAIN
+    return -jnp.log1p(gaps) / jnp.arange(1, shape[0] + 1)[:, None] / _BIAS_GAIN
 
 
 class PreNormBlock(nn.Module):
@@ -114,13 +114,13 @@ class PreNormBlock(nn.Module):
     def __call__(self, x: Array, allowed: Array, slots: Array | None, seed: Array | None) -> Array:
         config, index = self.config, jnp.arange(x.shape[1])
         by_gap = self.param("by_gap", _recent_first, (config.heads, 2 * config.length - 1))
-        leaning = _LEANING_GAIN * jnp.take(by_gap, index[:, None] - index + config.length - 1, 1)
-        leaning = leaning.swapaxes(0, 1)[index[None] if slots is None else slots]
-        leaning = leaning.reshape(len(leaning), -1, len(index))
+        position_bias = _BIAS_GAIN * jnp.take(by_gap, index[:, None] - index + config.length - 1, 1)
+        position_bias = position_bias.swapaxes(0, 1)[index[None] if slots is None else slots]
+        position_bias = position_bias.reshape(len(position_bias), -1, len(index))
 
         attention = Attention(config, self.precision, name="attention")
         y = nn.LayerNorm(name="norm_1")(x)
-        heard = attention(_at(y, slots), y, _at(allowed, slots), seed, leaning)
+        heard = attention(_at(y, slots), y, _at(allowed, slots), seed, position_bias)
         x = _at(x, slots) + Dropout(config.dropout)(heard, seed)
         y = Dense(config.hidden, self.precision, name="widen")(nn.LayerNorm(name="norm_2")(x))
         y = Dense(config.width, self.precision, name="narrow")(nn.silu(y))

@@ -105,7 +105,7 @@ def test_tags_fill_the_gaps_and_later_commands_need_no_files(collection, opened)
     shutil.rmtree(collection / "lists")
     later, _ = stored(collection, "cnn")
     assert later.playlists.catalog.frame.equals(first.playlists.catalog.frame)
-    assert (later.recipe, later.summary) == (first.recipe, first.summary)
+    assert (later.cache_key, later.summary) == (first.cache_key, first.summary)
 
 
 def test_a_file_is_one_track_however_the_playlists_spell_it(collection):
@@ -151,7 +151,7 @@ def test_a_changed_tag_changes_the_recipe_and_nothing_else_does(collection, open
     first, _ = stored(collection, "prepare")
     opened.clear()
     (collection / "music" / "d.mp3").touch()
-    assert stored(collection, "prepare")[0].recipe == first.recipe
+    assert stored(collection, "prepare")[0].cache_key == first.cache_key
 
     path = collection / "music" / "c.mp3"
     status = path.stat()
@@ -159,7 +159,9 @@ def test_a_changed_tag_changes_the_recipe_and_nothing_else_does(collection, open
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))  # as tag editors offer to
     second, _ = stored(collection, "prepare")
     assert second.playlists.catalog.frame["title"][2] == "New"
-    assert second.recipe != first.recipe and second.summary["digest"] == first.summary["digest"]
+    assert (
+        second.cache_key != first.cache_key and second.summary["digest"] == first.summary["digest"]
+    )
     assert opened == ["d.mp3", "c.mp3"]
 
 
@@ -175,7 +177,7 @@ def test_a_workdir_without_a_library_needs_no_files_either(collection):
     (collection / "music" / "e.mp3").unlink()
     first, _ = stored(collection, "spectrograms")
     with closing(Workdir(collection / "work")) as workdir:
-        workdir.build("spectrograms", first._library_recipe, lambda _: first.extract_share())
+        workdir.build("spectrograms", first._library_key, lambda _: first.extract_share())
     path = collection / "work" / "workdir.json"
     manifest = json.loads(path.read_text())
     del manifest["stages"]["library"]
@@ -184,7 +186,7 @@ def test_a_workdir_without_a_library_needs_no_files_either(collection):
     path.write_text(json.dumps(manifest))
     shutil.rmtree(collection / "music")
     inputs, content = stored(collection, "cnn")
-    assert (inputs.recipe, len(content.ids)) == (first._read_recipe, 4)
+    assert (inputs.cache_key, len(content.ids)) == (first._read_key, 4)
 
 
 def test_the_spectrogram_index_is_parsed_once(collection, monkeypatch):

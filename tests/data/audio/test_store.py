@@ -98,9 +98,9 @@ def test_missing_and_newer_stores_are_refused(tmp_path):
     with pytest.raises(InputError, match="missing or incomplete"):
         SpectrogramStore(tmp_path)
     (tmp_path / "store.json").write_text('{"version": 2}')
-    with pytest.raises(InputError, match="version 2 is newer"):
+    with pytest.raises(InputError, match="newer jplcont"):
         SpectrogramStore(tmp_path)
-    with pytest.raises(InputError, match="version 2 is newer"):
+    with pytest.raises(InputError, match="newer jplcont"):
         write_store(tmp_path, IDS, CLIPS)
 
 
