@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from jplcont.cli.main import main
-from jplcont.config.presets import Hardware, configured, sized
+from jplcont.config.presets import configured
 from jplcont.data.audio.library import Library
 from jplcont.data.copies import older_copies
 from jplcont.data.demo_corpus import write_demo_corpus
@@ -17,6 +17,8 @@ from jplcont.data.formats import read_playlists, read_tracks
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import split_playlists
+from jplcont.pipeline.sizing import sized
+from jplcont.system.hardware import Hardware
 from jplcont.system.mesh import device_mesh
 
 STORED = Path(__file__).parent / "stored"

@@ -1,11 +1,9 @@
-"""Named sets of settings, and the sizing of those left to the data and the hardware."""
+"""Named sets of settings."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from jplcont.config.settings import PUBLISHED, Config, filled, overridden
-from jplcont.errors import InputError
+from jplcont.config.settings import PUBLISHED, Config, overridden
 
 _PAPERS = PUBLISHED | {
     "model.blocks": 2,
@@ -32,6 +30,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "eval.validation_queries": 10_000,
     },
 }
+# The reference runs stopped each of their models by its own rule.
 _BY_KIND: dict[tuple[str, str], dict[str, Any]] = {
     ("reference", "sasrec"): {"train.epochs": 100, "train.patience": 10},
     ("reference", "bert4rec"): {
@@ -42,77 +41,6 @@ _BY_KIND: dict[tuple[str, str], dict[str, Any]] = {
 }
 
 
-@dataclass(frozen=True)
-class Hardware:
-    accelerated: bool
-    devices: int
-    native_bfloat16: bool
-
-
 def configured(preset: str, overrides: Mapping[str, Any]) -> Config:
     by_kind = _BY_KIND.get((preset, overrides.get("model.kind", Config.model.kind)), {})
     return overridden(Config(), {**PRESETS[preset], **by_kind, **overrides})
-
-
-def sized(config: Config, entries: int, hardware: Hardware) -> Config:
-    """Fill in every setting left automatic, for playlists of `entries` tracks in all."""
-    small, large = entries < 200_000, entries > 20_000_000
-    roomy = hardware.accelerated and entries > 1_000_000
-    ample, published = entries > 1_000_000, config.model.block == "reference"
-    wide = roomy or (ample and not published)
-    config = filled(config, {"model.width": 400 if large else 128 if wide else 64})
-    width, sasrec = config.model.width, config.model.kind == "sasrec"
-
-    def batch(rows: int) -> int:
-        return -(-rows // hardware.devices) * hardware.devices
-
-    # A table that is frozen, or that starts from the CNN's rows, is the paper's and stays plain.
-    swapped = config.table.swapped
-    composed = not (swapped or config.table.frozen or config.train.loss == "exact")
-    full_rows = roomy or large or (published and not small)
-    scale = (16 if large else 4) if roomy else 1
-    mixed = hardware.accelerated or hardware.native_bfloat16
-    config = filled(
-        config,
-        {
-            "split.protocol": "leave_one_out",
-            "split.keep_copies": False,
-            "word2vec.epochs": 5 if large else 10,
-            "word2vec.learning_rate": 0.025 if config.word2vec.trainer == "gensim" else 0.05,
-            "word2vec.batch_size": batch(16 if small else 128 * scale),
-            "cnn.loss": "mse" if swapped else "ranking",
-            "cnn.hidden": 512 if config.features else 2048,
-            "cnn.batch_size": batch(256 if roomy or (config.features and not small) else 32),
-            "model.blocks": 2 if roomy or large or published else 1,
-            "model.heads": 1 if sasrec else 2,
-            "model.hidden": width if sasrec else 256,
-            "model.dropout": 0.1 if large or (ample and published) else 0.35 if ample else 0.4,
-            "table.init": "word2vec" if config.table.vectors or config.table.frozen else "scratch",
-            "table.groups": composed,
-            "table.inputs": composed,
-            "table.content_dropout": 0.1 * composed,
-            "train.batch_size": batch((64 if full_rows else 32) * scale),
-            "train.negatives": 3000 if large or roomy else 1024,
-            "train.learning_rate": 1e-3 if width > 128 else 3e-3,
-            "train.table_learning_rate": 0.5 / width**0.5,
-            "train.precision": "bfloat16" if mixed else "float32",
-            "rerank.queries": 4096 if large and not hardware.accelerated else 65_536,
-        },
-    )
-    epoch = entries // (config.train.batch_size * config.model.length)
-    config = filled(config, {"train.validate_every": min(max(epoch, 100), 2000)})
-    _check(config)
-    return config
-
-
-def _check(config: Config) -> None:
-    if config.model.width % config.model.heads:
-        raise InputError(
-            f"--model.width={config.model.width} is not a multiple of "
-            f"--model.heads={config.model.heads}"
-        )
-    for part in "groups", "inputs", "content_dropout":
-        if getattr(config.table, part) and (config.table.frozen or config.train.loss == "exact"):
-            raise InputError(
-                f"--table.{part} goes with neither --table.frozen nor --train.loss=exact"
-            )

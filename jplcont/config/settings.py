@@ -8,7 +8,7 @@ from jplcont.errors import InputError
 
 Section = TypeVar("Section")
 
-# Stands for "sized to the data and the hardware" until `presets.sized` fills it in.
+# Stands for "sized to the data and the hardware" until `pipeline/sizing.py` fills it in.
 AUTO: Any = None
 
 
@@ -81,7 +81,7 @@ class CnnConfig:
 
 @dataclass(frozen=True)
 class ModelConfig:
-    kind: Literal["sasrec", "bert4rec"] = setting("sasrec", "The sequence model.")
+    kind: str = setting("sasrec", "The sequence model: sasrec or bert4rec.")
     width: int = setting(AUTO, "Size of track vectors and of the transformer.", 2, 8192)
     block: Literal["pre_norm", "reference"] = setting(
         "pre_norm", "pre_norm attends by recency; reference is the published block of each kind."

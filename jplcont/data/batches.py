@@ -61,14 +61,14 @@ def _dropout_seed(rng: np.random.Generator) -> dict[str, np.ndarray]:
 
 
 class SequenceBatches:
-    """Packed rows for SASRec, with every slot a target, or for BERT4Rec, with some masked."""
+    """Packed rows in which every slot has the "next" track as its target, or some are "masked"."""
 
     def __init__(
-        self, playlists: Ragged, counts: np.ndarray, config: Config, own: np.ndarray
+        self, playlists: Ragged, counts: np.ndarray, config: Config, own: np.ndarray, objective: str
     ) -> None:
         self._playlists, self._values = playlists, playlists.values
         self._config, self._own = config, own
-        self._causal = config.model.kind == "sasrec"
+        self._causal = objective == "next"
         length = config.model.length
         self._packing = Packing(playlists, length, int(self._causal), config.seed)
         self._sampler = Sampler(counts, 1.0, 1 - config.train.popular_share)

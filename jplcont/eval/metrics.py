@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from jplcont.data.splits import Queries
+from jplcont.retrieval.lists import Scorer
+
 CUTOFFS = (1, 5, 10, 20, 50, 100)
 
 
@@ -48,3 +51,8 @@ def listed_ranks(lists: np.ndarray, scores: np.ndarray, targets: np.ndarray) -> 
     found = (lists == targets[:, None]) & (lists >= 0) & ~np.isnan(scores)
     own = np.take_along_axis(scores, found.argmax(1)[:, None], 1)
     return np.where(found.any(1), (~(scores < own)).sum(1), np.inf)
+
+
+def target_ranks(scorer: Scorer, queries: Queries, k: int) -> np.ndarray:
+    """Exact down to rank `k`. The lists are one longer, so that a tie at their end is seen."""
+    return listed_ranks(*scorer.top(queries.histories, k + 1), queries.targets)

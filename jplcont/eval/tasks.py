@@ -13,8 +13,7 @@ from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries, Split, rows_of, sample
 from jplcont.eval.challenge import GROUP_SIZE, GROUPS, LIST, Group, list_metrics
 from jplcont.eval.metrics import CUTOFFS, listed_ranks
-from jplcont.retrieval.lists import Top
-from jplcont.retrieval.scorers import Scorer
+from jplcont.retrieval.lists import Scorer, Top
 
 MAIN = "main"
 Outcome = dict[str, np.ndarray]

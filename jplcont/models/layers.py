@@ -8,11 +8,13 @@ from jax import Array
 
 from jplcont.models.products import matmul
 
+NORMAL = nn.initializers.normal(0.02)
+
 
 class Dense(nn.Module):
     features: int
     precision: str
-    kernel_init: nn.initializers.Initializer = nn.initializers.normal(0.02)
+    kernel_init: nn.initializers.Initializer = NORMAL
 
     @nn.compact
     def __call__(self, x: Array) -> Array:

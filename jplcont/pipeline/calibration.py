@@ -14,8 +14,7 @@ from jax.sharding import Mesh
 from jplcont.data.ragged import Ragged
 from jplcont.eval.metrics import ndcg
 from jplcont.models.cold_start import FIRST_WEIGHTS, with_ones
-from jplcont.models.table import table_from
-from jplcont.retrieval.scorers import DotScorer
+from jplcont.retrieval.scorers import vector_scorer
 
 WARM_LOSS = 0.015  # the share of played tracks' NDCG@10 that unplayed ones may cost
 _MOST_PAIRS = 6_000_000
@@ -71,8 +70,7 @@ def fair_offset(warm: TopTens, cold: tuple[np.ndarray, ...], share: float, mesh:
     They may cost this `share` of WARM_LOSS, and fill no more of it than of the catalogue.
     """
     lists, scores, vectors, targets, _ = warm
-    table, count = table_from(cold[0], mesh), len(cold[0])
-    scorer = DotScorer(lambda _, numbers: vectors[numbers], table, count, mesh, cold[1])
+    scorer, count = vector_scorer(vectors, cold[0], mesh, cold[1]), len(cold[0])
     theirs = scorer.top(Ragged.from_lengths(lists[:0, 0], [0] * len(lists)), scores.shape[1])[1]
 
     # The best of them enters by passing the tenth, the next by passing the ninth, and so on.

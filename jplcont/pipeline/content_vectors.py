@@ -13,7 +13,8 @@ from jplcont.data.groups import group_means
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Partition, Queries
 from jplcont.errors import InputError
-from jplcont.models.content.cnn import FrontEnd
+from jplcont.eval.metrics import target_ranks
+from jplcont.models.content.encoder import content_encoder, predictions
 from jplcont.models.table import row_blocks, unit
 from jplcont.pipeline.cold_start import CLIPS, PREDICTED
 from jplcont.pipeline.fitting import Fitting
@@ -22,7 +23,7 @@ from jplcont.retrieval.inverted_index import REACH, InvertedIndex
 from jplcont.retrieval.scorers import vector_scorer
 from jplcont.system import cluster
 from jplcont.system.manifest import Summary
-from jplcont.train.content_task import content_encoder, content_task, predictions
+from jplcont.train.content_task import content_task
 
 TESTED = "tested.npz"
 _CONTEXT = 5  # tracks before a play
@@ -42,7 +43,7 @@ class Clips:
 
 def learn_content(
     fitting: Fitting,
-    front_end: FrontEnd,
+    front_end: str,
     clips: Clips,
     rows: np.ndarray,
     vectors: np.ndarray,
@@ -122,12 +123,12 @@ def learn_content(
 
 def _contexts(playlists: Ragged, vectors: np.ndarray, rows: np.ndarray) -> Contexts:
     """The direction of the few tracks before a play. A track weighs as the root of its plays."""
-    plays = InvertedIndex(playlists, len(vectors))
+    index = InvertedIndex(playlists, len(vectors))
 
     def contexts(clips: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        counts = plays.counts[rows[clips]]
-        entries = plays.ends[rows[clips], None] - 1 - (draws * counts[:, None]).astype(int)
-        before = plays.reach(plays.places[entries] - REACH)[..., -_CONTEXT:]
+        counts = index.counts[rows[clips]]
+        entries = index.ends[rows[clips], None] - 1 - (draws * counts[:, None]).astype(int)
+        before = index.reach(index.places[entries] - REACH)[..., -_CONTEXT:]
         around = vectors.take(before, 0, mode="clip") * (before < len(vectors))[..., None]
         return unit(around.sum(-2)), np.sqrt(counts + 1e-12, dtype=np.float32)
 
@@ -138,5 +139,5 @@ def _nearest_is_right(
     guesses: np.ndarray, means: np.ndarray, truth: np.ndarray, mesh: Mesh
 ) -> float:
     nothing_seen = Ragged.from_lists([[]] * len(truth))
-    ranks = vector_scorer(guesses, means, mesh).ranks(Queries(nothing_seen, truth))
+    ranks = target_ranks(vector_scorer(guesses, means, mesh), Queries(nothing_seen, truth), 1)
     return float((ranks == 1).mean())

@@ -8,14 +8,13 @@ from jplcont.errors import InputError
 from jplcont.pipeline.choices import SIZES
 from jplcont.pipeline.evaluation import Evaluation
 from jplcont.pipeline.inputs import Inputs
-from jplcont.pipeline.remembered import Settings, cell_config
+from jplcont.pipeline.remembered import TABLE_KINDS, Settings, cell_config
 from jplcont.pipeline.stages import Experiment, begin, sized_for
 from jplcont.system.manifest import Summary
 from jplcont.system.workdir import Workdir
 
 _log = logging.getLogger(__name__)
 _PROTOCOLS = get_args(SplitConfig.__annotations__["protocol"])
-_KINDS = ("sasrec", "bert4rec")
 _PLAIN_INITS = ("scratch", "word2vec")
 _FIRST_ROW = "sasrec, scratch"
 
@@ -58,7 +57,7 @@ def table(workdir: Workdir, inputs: Inputs, settings: Settings) -> tuple[Experim
 
     configs = [
         config_of({"model.kind": kind, "table.init": init})
-        for kind in _KINDS
+        for kind in TABLE_KINDS
         for init in (*_PLAIN_INITS, *inits)
     ]
     cells = {f"{cell.model.kind}, {init_label(cell)}": cell for cell in configs}
@@ -70,7 +69,9 @@ def table(workdir: Workdir, inputs: Inputs, settings: Settings) -> tuple[Experim
     experiments: dict[str, list[Experiment]] = {protocol: [] for protocol in protocols}
     for protocol in protocols:
         for seed in range(config.seed, config.seed + seeds):
-            label = f"{protocol}: " * (len(protocols) > 1) + f"seed {seed}: " * (seeds > 1)
+            label = f"{protocol}: " if len(protocols) > 1 else ""
+            if seeds > 1:
+                label += f"seed {seed}: "
             experiment = first.changed({"split.protocol": protocol, "seed": seed}, label)
             experiments[protocol].append(experiment)
             experiment.word2vec()

@@ -7,14 +7,14 @@ however XLA fuses or recomputes. A job that passes can still run out of memory.
 from typing import NamedTuple
 
 from jplcont.config.settings import Config
+from jplcont.data.batches import SKIP_GRAM_ROW
 from jplcont.errors import InputError
+from jplcont.models.content.cnn import CHANNELS, Cnn
+from jplcont.models.sequence import model_class
+from jplcont.train.losses import EXACT_CHUNK
 
 _FLOAT = 4
 _WITH_ADAM = 3  # the weights and two moments
-_SKIP_GRAM_ROW = 32  # the fewest tracks in a packed row
-_EXACT_CHUNK = 1024  # rows whose logits the exact softmax holds at a time
-_FIRST_CHANNELS = 256
-_FEWEST_FRAMES = 119  # shorter clips are padded to the CNN's receptive field
 
 
 class _Part(NamedTuple):
@@ -31,23 +31,22 @@ def check_memory(
     word2vec: bool,
     cnn: bool,
     recommender: bool,
-    clip_frames: int = _FEWEST_FRAMES,
 ) -> None:
     """`tracks` is the table's rows, and `limit` the bytes of one of the `devices`, if known.
 
-    Fits run one after another, so each is checked alone. `clip_frames` is the longest clip.
+    Fits run one after another, so each is checked alone.
     """
     fits = {}
     if word2vec and config.word2vec.trainer == "jax" and not config.table.vectors:
         fits["Word2Vec"] = _word2vec(config, tracks, devices)
     if cnn:
-        fits["the CNN"] = _cnn(config, devices, max(clip_frames, _FEWEST_FRAMES))
+        fits["the CNN"] = _cnn(config, devices)
     if recommender:
         fits["the recommender"] = _recommender(config, tracks, devices)
     for name, parts in fits.items():
         need = sum(part.size for part in parts)
         if limit is not None and need > limit:
-            where = f" on each of the {devices} devices" * (devices > 1)
+            where = f" on each of the {devices} devices" if devices > 1 else ""
             raise InputError(
                 f"training {name} on {tracks:,} tracks needs at least {need / 1e9:,.1f} GB of "
                 f"memory{where}, but there is {limit / 1e9:,.1f} GB; {max(parts).advice}"
@@ -60,17 +59,17 @@ def _operand_bytes(config: Config) -> int:
 
 def _word2vec(config: Config, tracks: int, devices: int) -> list[_Part]:
     row = 2 * config.model.width / devices  # a track has a vector as centre and one as context
-    looked_up = config.word2vec.batch_size * _SKIP_GRAM_ROW
+    looked_up = config.word2vec.batch_size * SKIP_GRAM_ROW
     return [
         _Part(tracks * row * _FLOAT, "lower --model.width"),
         _Part(looked_up * row * _operand_bytes(config), "lower --word2vec.batch_size"),
     ]
 
 
-def _cnn(config: Config, devices: int, frames: int) -> list[_Part]:
-    # Predicting reads whole clips, and the first convolution has a product for every two frames.
+def _cnn(config: Config, devices: int) -> list[_Part]:
+    # The first convolution has a product for every two frames of even the shortest clip.
     hidden = config.cnn.hidden
-    values = hidden if config.features else frames // 2 * _FIRST_CHANNELS
+    values = hidden if config.features else Cnn().least_frames() // 2 * CHANNELS[0]
     batch = config.cnn.batch_size / devices * values * _operand_bytes(config)
     weights = hidden * (hidden + config.model.width) * _FLOAT * _WITH_ADAM
     return [_Part(batch, "lower --cnn.batch_size"), _Part(weights, "lower --model.width")]
@@ -88,13 +87,13 @@ def _recommender(config: Config, tracks: int, devices: int) -> list[_Part]:
         state.append(_Part(3 * table, "use --train.loss=sampled, or lower --model.width"))
 
     slots = train.batch_size * model.length / devices * _operand_bytes(config)
-    targets = slots * (model.mask_share if model.kind == "bert4rec" else 1)
+    targets = slots * (model.mask_share if model_class(model).objective == "masked" else 1)
     asking = slots if model.blocks > 1 else targets
     step = [
         _Part(slots * model.width, "lower --train.batch_size or --model.length"),
         _Part(asking * model.heads * model.length, "lower --model.length or --train.batch_size"),
         _Part(targets * train.negatives, "lower --train.negatives or --train.batch_size")
         if train.loss == "sampled"
-        else _Part(targets * min(tracks, _EXACT_CHUNK), "lower --train.batch_size"),
+        else _Part(targets * min(tracks, EXACT_CHUNK), "lower --train.batch_size"),
     ]
     return [*state, max(step)]

@@ -7,12 +7,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
-from jplcont.config.presets import Hardware, configured, sized
+from jplcont.config.presets import configured
 from jplcont.config.settings import (
     PLAIN,
     PUBLISHED,
     Config,
-    ModelConfig,
     TableConfig,
     filled,
     overridden,
@@ -20,7 +19,7 @@ from jplcont.config.settings import (
 from jplcont.errors import InputError
 from jplcont.pipeline.choices import SIZES, Choices
 from jplcont.pipeline.plan import PRECISION
-from jplcont.pipeline.remembered import FOR_ONE_COMMAND, cell_config
+from jplcont.pipeline.remembered import FOR_ONE_COMMAND, TABLE_KINDS, cell_config
 from jplcont.system.files import reporting_damage
 from jplcont.system.manifest import MODEL, slot_of
 from jplcont.system.workdir import Workdir
@@ -41,11 +40,10 @@ def saved_settings(workdir: Workdir) -> dict[str, Any]:
         return saved
 
     preset, overrides = saved["preset"], saved["overrides"]
-    kinds = get_args(ModelConfig.__annotations__["kind"])
     inits = get_args(TableConfig.__annotations__["init"])
     cells = [
         cell_config(preset, overrides, {"model.kind": kind, "table.init": init})
-        for kind, init in product(kinds, inits)
+        for kind, init in product(TABLE_KINDS, inits)
     ]
     # Only the last command's settings tell of an unfinished fit, but a model's own are surer.
     choices = Choices({}, inputs.summary["digest"])
@@ -66,6 +64,9 @@ def _remember_sizes(
 
     Gives the family with those sizes.
     """
+    from jplcont.pipeline.sizing import sized  # with JAX, which `prepare` otherwise does without
+    from jplcont.system.hardware import Hardware
+
     sizes = {name: values.get(name) for names in SIZES.values() for name in names}
     pairs = []
     for asked in family:

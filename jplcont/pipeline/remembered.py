@@ -28,6 +28,7 @@ FOR_ONE_COMMAND = (
     *_FOR_ONE_MACHINE,
 )
 _READING = ("run", "table", "prepare", "word2vec", "cnn", "train")  # these look at the files again
+TABLE_KINDS = ("sasrec", "bert4rec")  # the rows of the paper's Table 1
 _MODEL_ALONE = {"rerank.enabled": False, "train.served": False, "table.content_dropout": 0.0}
 _DEFAULTS = 2  # counts the times that the default model has changed
 

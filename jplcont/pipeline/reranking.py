@@ -11,10 +11,10 @@ import numpy as np
 from jplcont.data.splits import Queries, Split
 from jplcont.eval.metrics import ndcg
 from jplcont.pipeline.fitting import Fitting
-from jplcont.retrieval.baselines import NEIGHBOURS, POPULARITY, RULES
-from jplcont.retrieval.candidates import DEPTH, Candidates
-from jplcont.retrieval.features import SEQUENCE
+from jplcont.retrieval.candidates import Candidates
 from jplcont.retrieval.reranker import RERANKED, Reranker, standardised
+from jplcont.retrieval.sources.base import DEPTH
+from jplcont.retrieval.sources.sequence_model import SEQUENCE
 from jplcont.system import cluster
 from jplcont.system.manifest import Summary
 from jplcont.train.ranker_task import ranker_task
@@ -22,7 +22,7 @@ from jplcont.train.task import State
 
 _FIRST_CHUNK, _CHUNK = 512, 2048  # playlists between looks at the clock
 _JUDGED_EVERY, _MOST_JUDGED = 5, 3000  # these playlists only judge the ranker
-_LIST = 96  # a target and a random sample of its rivals
+_LIST = 96  # a target and a random sample of negatives
 _ENOUGH_LISTS = 20_000
 _SHORT_SEEDS = (1, 2, 3, 5, 10)
 _EPOCHS, _VALIDATIONS, _LEAST_STEPS = 12, 4, 200
@@ -45,7 +45,7 @@ def learn_ranker(fitting: Fitting, split: Split, untrained: Reranker) -> tuple[R
             break
         if out_of_time := bool(number and cluster.highest(int(time.perf_counter() > deadline))):
             break
-        judges = len(chunk) // _JUDGED_EVERY * (len(judged) < _MOST_JUDGED)
+        judges = len(chunk) // _JUDGED_EVERY if len(judged) < _MOST_JUDGED else 0
         hits = list(_hits(untrained, queries.take(chunk)))
         judged += hits[:judges]
         hits += _short_hits(untrained, queries.take(chunk[judges::3]), rng)
@@ -56,7 +56,7 @@ def learn_ranker(fitting: Fitting, split: Split, untrained: Reranker) -> tuple[R
     if lists and any(judged):
         left = fitting.seconds and max(fitting.seconds - (time.perf_counter() - began), 1e-3)
         trained = _trained(replace(fitting, seconds=left), untrained, lists, judged)
-        sources = SEQUENCE, RULES, NEIGHBOURS, "artist", "album", POPULARITY
+        sources = [SEQUENCE, *(source.name for source in untrained.retriever.sources)]
         systems = {name: replace(trained, source=name) for name in (RERANKED, *sources)}
         summary["validation"] = {name: _quality(one, judged) for name, one in systems.items()}
         reranker = systems[max(systems, key=summary["validation"].__getitem__)]
@@ -109,7 +109,8 @@ def _trained(
         padded[: len(one)] = standardised(scaling, one)
 
     def reranker(state: State) -> Reranker:
-        ranker = jax.device_get(state["params"]) | scaling
+        names = {"features": np.array(untrained.retriever.features)}
+        ranker = jax.device_get(state["params"]) | scaling | names
         return replace(untrained, ranker=ranker, source=RERANKED)
 
     def validate(state: State) -> float:

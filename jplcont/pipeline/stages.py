@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from jplcont.config.presets import sized
 from jplcont.config.settings import Config, filled, flattened, overridden
 from jplcont.data.copies import copies_summary, copies_under, without
 from jplcont.data.groups import group_numbers, shared_groups
@@ -17,7 +16,6 @@ from jplcont.data.protocols import split_challenge, split_cold
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Partition, Split, rows_of, split_playlists
 from jplcont.errors import InputError
-from jplcont.models.content.cnn import FrontEnd
 from jplcont.pipeline.budget import Budget
 from jplcont.pipeline.cold_start import Predicted, with_test_rows
 from jplcont.pipeline.content_vectors import Clips, learn_content
@@ -27,6 +25,7 @@ from jplcont.pipeline.inputs import Inputs
 from jplcont.pipeline.memory import check_memory
 from jplcont.pipeline.model_fits import TrainingInputs, learn_scored, learn_served
 from jplcont.pipeline.plan import Plan
+from jplcont.pipeline.sizing import sized
 from jplcont.pipeline.track_vectors import copy_vectors, learn_vectors, load_vectors
 from jplcont.recommend.bundle import ENCODER, Bundle
 from jplcont.system.checksum import checksum
@@ -204,7 +203,7 @@ class Experiment:
         config, clips, word2vec = config or self.config, self._clips, self.word2vec()
         dilated = config.table.init == "dilated_cnn"
         dilated |= config.cnn.dilated and config.table.init != "cnn"
-        front_end: FrontEnd = "features" if config.features else "dilated_cnn" if dilated else "cnn"
+        front_end = "features" if config.features else "dilated_cnn" if dilated else "cnn"
         learn = partial(
             learn_content,
             front_end=front_end,

@@ -13,10 +13,10 @@ from jplcont.models.table import unit
 from jplcont.pipeline.cold_start import Predicted, with_test_rows
 from jplcont.recommend.bundle import Bundle
 from jplcont.retrieval.baselines import CountScorer, counting_scorers
-from jplcont.retrieval.features import SEQUENCE
 from jplcont.retrieval.inverted_index import InvertedIndex
 from jplcont.retrieval.reranker import RERANKED
 from jplcont.retrieval.scorers import mean_vector_scorer
+from jplcont.retrieval.sources.sequence_model import SEQUENCE
 from jplcont.retrieval.titles import TitleScorer
 
 Named = Iterator[tuple[str, System]]

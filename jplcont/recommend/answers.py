@@ -14,12 +14,11 @@ from jplcont.data.ragged import Ragged
 from jplcont.recommend.bundle import Bundle
 from jplcont.recommend.lookup import TrackFinder
 from jplcont.recommend.songs import lead_artists, song_numbers
-from jplcont.retrieval.baselines import POPULARITY
-from jplcont.retrieval.features import lengths
-from jplcont.retrieval.lists import Top, ordered
+from jplcont.retrieval.lists import Scorer, Top, ordered
 from jplcont.retrieval.reasons import model_reason, ranker_reasons
 from jplcont.retrieval.reranker import Reranker
-from jplcont.retrieval.scorers import Scorer
+from jplcont.retrieval.sources.popularity import Popularity
+from jplcont.retrieval.sources.sequence_model import lengths
 from jplcont.retrieval.titles import TitleScorer
 
 TITLE = "title"
@@ -172,7 +171,7 @@ class Answerer:
             Ragged.from_lists([[]]),
             options,
         )
-        reasons = [Reason(TITLE if score > 0 else POPULARITY, []) for score in scores]
+        reasons = [Reason(TITLE if score > 0 else Popularity.name, []) for score in scores]
         if popular := not (scores > 0).any():
             scores = self._counts[rows] / self._counts.sum()
         answer = self._described(rows, np.maximum(scores, 0), reasons if options.explain else None)

@@ -18,16 +18,16 @@ from jplcont.data.ragged import Ragged
 from jplcont.models.cold_start import ColdStart
 from jplcont.models.table import build_table, table_from
 from jplcont.retrieval.candidates import Retriever
-from jplcont.retrieval.features import SEQUENCE
 from jplcont.retrieval.inverted_index import InvertedIndex
 from jplcont.retrieval.reranker import Ranker, Reranker
 from jplcont.retrieval.scorers import DotScorer, sequence_scorer
+from jplcont.retrieval.sources.sequence_model import SEQUENCE
 from jplcont.system.checksum import file_checksums
 from jplcont.system.files import load_array, load_arrays, reporting_damage
 from jplcont.system.mesh import placed, whole_on
 from jplcont.system.versions import check_version
 
-VERSION = 3
+VERSION = 4
 DESCRIPTION = "model.json"
 TABLE, INPUT_ROWS = "table.npy", "inputs.npy"
 ENCODER = "encoder.npz"
@@ -41,6 +41,22 @@ EXPORTED = "model"  # its folder in an export
 RECORD = "exported.json"  # in that folder: the checksums of the vector files beside it
 VECTOR_FILES = [
     f"{stem}.{suffix}" for stem in ("final", "word2vec", "content") for suffix in ("npz", "txt")
+]
+# Up to version 3 a ranker took these features, by their places.
+_OF_GROUP = "score, age, lately, times, plays, tracks, stickiness"
+_UNNAMED_FEATURES = [
+    f"{source}: {feature}"
+    for source, features in {
+        "sequence model": "score, rank, mean cosine, best cosine",
+        "sequential rules": "score, after the last, after the last three, share next, times next",
+        "playlist-kNN": "score, best likeness, best alignment, aligned score, "
+        "aligned with the most alike, aligned in reverse, neighbours",
+        "artist": _OF_GROUP,
+        "album": _OF_GROUP,
+        "popularity": "plays",
+        "seed": "length, plays of the last, plays of the last ten, best alignment",
+    }.items()
+    for feature in features.split(", ")
 ]
 
 
@@ -107,8 +123,11 @@ class Bundle:
 
     def reranker(self, sequence: DotScorer) -> Reranker:
         assert self.playlists is not None
-        plays = InvertedIndex(self.playlists, sequence.rows)
-        retriever = Retriever(plays, self.groups[: sequence.rows])
+        index, wanted = (
+            InvertedIndex(self.playlists, sequence.rows),
+            self.ranker.get("features", []),
+        )
+        retriever = Retriever(index, self.groups[: sequence.rows], list(map(str, wanted)))
         return Reranker(sequence, self.vectors, retriever, self.ranker, self.source)
 
     def answering(self, sequence: DotScorer) -> DotScorer | Reranker:
@@ -138,6 +157,7 @@ class Bundle:
             _verify(folder)
         params, playlists = load_params(folder / "params.npz"), folder / "playlists"
         cold_start, inputs = params.get("placement"), folder / INPUT_ROWS
+        ranker = params.get("ranker", {})
         return cls(
             config=config,
             params={"params": params["params"]},
@@ -148,7 +168,7 @@ class Bundle:
             inputs=load_array(inputs) if inputs.exists() else None,
             offsets=params.get("offsets"),
             cold_start=cold_start and ColdStart(**cold_start),
-            ranker=params.get("ranker", {}),
+            ranker=ranker and {"features": np.array(_UNNAMED_FEATURES)} | ranker,
             source=description.get("source", SEQUENCE),
         )
 

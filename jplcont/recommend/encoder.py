@@ -18,9 +18,9 @@ from jplcont.data.audio.extraction import decoded
 from jplcont.data.audio.store import BANDS, CLIP_FRAMES
 from jplcont.data.content import arranged, scaled
 from jplcont.errors import InputError
+from jplcont.models.content.encoder import content_encoder, predictions
 from jplcont.system.checksum import checksum
 from jplcont.system.files import reporting_damage
-from jplcont.train.content_task import content_encoder, predictions
 
 MOST_FILES = 20_000  # their spectrograms are held in memory: 3.3 GB
 _MOST_RANGES_OUTSIDE = 10  # a feature that is farther from those of training is refused
@@ -146,7 +146,7 @@ class Encoder:
         stored, count = self._stored, len(content.frames)
         if not count:
             return np.zeros((0, self.config.model.width), np.float32)
-        model = content_encoder(self.config, str(stored["front_end"]))  # type: ignore[arg-type]
+        model = content_encoder(self.config, str(stored["front_end"]))
         inputs = np.clip(content.inputs, *self._bounds) if self.takes_features else content.inputs
         batch: Any = ContentBatch(inputs, content.frames, stored.get("scaling"))
         size = 256 if self.takes_features else 1 if count < 8 else 8

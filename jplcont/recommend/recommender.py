@@ -25,7 +25,7 @@ from jplcont.recommend import additions
 from jplcont.recommend.answers import Answerer, Options, Recommendation, Recommendations
 from jplcont.recommend.bundle import DESCRIPTION, ENCODER, EXPORTED, TITLES, Bundle
 from jplcont.recommend.lookup import TrackFinder
-from jplcont.retrieval.features import SEQUENCE
+from jplcont.retrieval.sources.sequence_model import SEQUENCE
 from jplcont.system.files import reporting_damage
 from jplcont.system.forks import check_not_forked
 from jplcont.system.mesh import device_mesh

@@ -1,28 +1,19 @@
 """Counting systems that a model has to beat. Rows are in order of plays, which settles ties."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from jplcont.data.ragged import Ragged
-from jplcont.retrieval.inverted_index import Evidence, InvertedIndex, Votes
+from jplcont.retrieval.inverted_index import InvertedIndex
 from jplcont.retrieval.lists import Top, ordered, stacked
+from jplcont.retrieval.sources.base import Query, VoteCount, Votes
+from jplcont.retrieval.sources.neighbours import PlaylistKnn, neighbour_votes
+from jplcont.retrieval.sources.popularity import Popularity
+from jplcont.retrieval.sources.rules import SequentialRules, rule_votes
 from jplcont.retrieval.spreading import spreading
-from jplcont.retrieval.tally import Tally
-
-POPULARITY, RULES, NEIGHBOURS = "popularity", "sequential rules", "playlist-kNN"
-
-
-def eligible(
-    tally: Tally, rows: int, history: np.ndarray, allowed: np.ndarray | None
-) -> np.ndarray:
-    """For each of the tally's places, whether its track may be listed. Blanks may not."""
-    mask, real = np.zeros(len(tally.keys) + 1, bool), tally.keys.searchsorted(rows)
-    mask[:real] = True if allowed is None else allowed[tally.keys[:real]]
-    mask[tally.find(history)] = False
-    return mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +22,7 @@ class CountScorer:
 
     order: np.ndarray
     rows: int
-    votes: Callable[[np.ndarray], Votes] | None = None
+    votes: Callable[[Query], Votes] | None = None
 
     def top(self, histories: Ragged, k: int, allowed: np.ndarray | None = None) -> Top:
         k = min(k, self.rows)
@@ -44,11 +35,10 @@ class CountScorer:
     ) -> Top:
         found, scores = order[:0], np.zeros(0)
         if self.votes:
-            tracks, weights = self.votes(history)
-            tally = Tally(self.rows + 1, tracks)
-            scores = tally.sums(tally.places(tracks), weights)
-            chosen = ordered(scores * eligible(tally, self.rows, history, allowed), k)
-            found, scores = tally.keys[chosen], scores[chosen]
+            query = Query(history, allowed)
+            count = VoteCount(self.votes(query), query, self.rows)
+            chosen = ordered(count.scores * count.eligible, k)
+            found, scores = count.keys[chosen], count.scores[chosen]
         if len(found) == k:
             return found, scores
         rest = order[: k + len(history)]
@@ -61,13 +51,10 @@ def popularity_scorer(counts: np.ndarray) -> CountScorer:
     return CountScorer(played, len(counts))
 
 
-def counting_scorers(plays: InvertedIndex) -> dict[str, CountScorer]:
-    popular = popularity_scorer(plays.counts)
-    order, rows = popular.order, plays.rows
+def counting_scorers(index: InvertedIndex) -> dict[str, CountScorer]:
+    popular = popularity_scorer(index.counts)
     return {
-        POPULARITY: popular,
-        RULES: CountScorer(order, rows, lambda history: Evidence(plays, history).followers),
-        NEIGHBOURS: CountScorer(
-            order, rows, lambda history: Evidence(plays, history).in_neighbours
-        ),
+        Popularity.name: popular,
+        SequentialRules.name: replace(popular, votes=partial(rule_votes, index)),
+        PlaylistKnn.name: replace(popular, votes=partial(neighbour_votes, index)),
     }

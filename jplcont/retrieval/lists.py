@@ -1,8 +1,23 @@
-"""Ranked lists on the host."""
+"""Ranked lists on the host, and the contract of whatever makes them."""
+
+from typing import Protocol
 
 import numpy as np
 
+from jplcont.data.ragged import Ragged
+
 Top = tuple[np.ndarray, np.ndarray]  # rows, -1 where there are no more, and their scores
+
+
+class Scorer(Protocol):
+    """Ranks its `rows` after a history of them. No track of the history is ever a candidate."""
+
+    @property
+    def rows(self) -> int: ...
+
+    def top(self, histories: Ragged, k: int, allowed: np.ndarray | None = None) -> Top:
+        """The best first, [histories, min(k, rows)]. `allowed` is a mask over the rows."""
+        ...
 
 
 def best(scores: np.ndarray, count: int) -> np.ndarray:

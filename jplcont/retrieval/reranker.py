@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,16 @@ import numpy as np
 from jplcont.data.ragged import Ragged
 from jplcont.models.ranker import ranker_scores
 from jplcont.retrieval.blas import one_blas_thread
-from jplcont.retrieval.candidates import DEPTH, Candidates, Retriever
-from jplcont.retrieval.features import COLUMNS, SEQUENCE, of_sequence
+from jplcont.retrieval.candidates import Candidates, Retriever
 from jplcont.retrieval.inverted_index import REACH
 from jplcont.retrieval.lists import Top, stacked
 from jplcont.retrieval.scorers import DotScorer
+from jplcont.retrieval.sources.base import DEPTH
+from jplcont.retrieval.sources.sequence_model import SEQUENCE, sequence_features
 from jplcont.retrieval.spreading import spreading
 
 RERANKED = "reranked"
-Ranker = dict[str, Any]  # the network's weights, and the features' "mean" and "scale"
+Ranker = dict[str, Any]  # the network's weights, the "features" by name, their "mean" and "scale"
 _AT_ONCE = 2048  # histories, whose features take about 100 MB
 
 
@@ -38,11 +39,17 @@ class Reranker:
     def rows(self) -> int:
         return self.sequence.rows
 
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        return np.array([self.retriever.features.index(name) for name in self.ranker["features"]])
+
     @one_blas_thread()
     def scores(self, features: np.ndarray) -> np.ndarray:
         if self.source == RERANKED:
-            return ranker_scores(self.ranker, standardised(self.ranker, features))
-        return features[..., COLUMNS[self.source].start]
+            return ranker_scores(
+                self.ranker, standardised(self.ranker, features[..., self._columns])
+            )
+        return features[..., self.retriever.columns[self.source].start]
 
     def retrieved(
         self, histories: Ragged, k: int, allowed: np.ndarray | None = None
@@ -60,7 +67,8 @@ class Reranker:
         """With the sequence model's features filled in."""
         if len(found.rows) and len(history):
             vectors, recent = self.vectors(found.rows), self.vectors(history[-REACH:])
-            found.features[:, COLUMNS[SEQUENCE]] = of_sequence(vectors, recent, query).T
+            own = sequence_features(vectors, recent, query)
+            found.features[:, self.retriever.columns[SEQUENCE]] = own.T
         return found
 
     def top(self, histories: Ragged, k: int, allowed: np.ndarray | None = None) -> Top:
@@ -75,7 +83,7 @@ class Reranker:
         """
         scores = self.scores(found.features)
         order = np.argsort(-scores, kind="stable")[:k]
-        rows, scores, cold = found.rows[order], scores[order], own >= self.retriever.played
+        rows, scores, cold = found.rows[order], scores[order], own >= self.retriever.index.played
         if len(rows) < k:
             rest = own[~cold & ~np.isin(own, rows)]
             rows = np.append(rows, rest)

@@ -1,9 +1,9 @@
-"""The contract that models and baselines share, and the scorers that keep it by dot products."""
+"""The scorers that rank by dot products: the sequence model, and plain vectors."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, pairwise
-from typing import Any, Protocol
+from typing import Any
 
 import jax
 import numpy as np
@@ -14,24 +14,12 @@ from jax.sharding import Mesh
 from jplcont.config.settings import ModelConfig
 from jplcont.data.packing import last_windows
 from jplcont.data.ragged import Ragged
-from jplcont.data.splits import Queries
-from jplcont.models.sequence.transformer import Transformer
+from jplcont.models.sequence import SequenceModel, sequence_model
 from jplcont.models.table import build_table, table_from, take_rows
 from jplcont.retrieval.lists import Top
-from jplcont.retrieval.top_k import target_ranks, top_rows
+from jplcont.retrieval.top_k import top_rows
 
 _RECENT = 10
-
-
-class Scorer(Protocol):
-    """Ranks its `rows` after a history of them. No track of the history is ever a candidate."""
-
-    @property
-    def rows(self) -> int: ...
-
-    def top(self, histories: Ragged, k: int, allowed: np.ndarray | None = None) -> Top:
-        """The best first, [histories, min(k, rows)]. `allowed` is a mask over the rows."""
-        ...
 
 
 def _rounded_up(count: int, base: int, least: int) -> int:
@@ -61,7 +49,7 @@ class DotScorer:
         # On a CPU, larger blocks of scores outgrow the cache and what the allocator reuses.
         self._block = 64 if jax.default_backend() == "cpu" else 256
 
-    def _blocks(self, histories: Ragged) -> Iterator[tuple[np.ndarray, Any, Any]]:
+    def _blocks(self, histories: Ragged) -> Iterator[tuple[Any, Any]]:
         """Blocks of one shape; the last is filled up with empty histories."""
         count = len(histories)
         size = 1 if count == 1 else 16 if count <= 16 else self._block
@@ -72,18 +60,7 @@ class DotScorer:
             seen = np.full((2, capacity), -1, np.int32)
             seen[:, : len(block.values)] = block.owners(), block.values
             numbers = np.minimum(np.arange(start, start + size), count - 1)
-            yield numbers, self._encode(block, numbers), (seen[0], seen[1])
-
-    def ranks(self, queries: Queries) -> np.ndarray:
-        """Each target's rank from 1, however deep and without offsets; infinite for a miss."""
-        parts = (
-            target_ranks(
-                vectors, self._table, seen, queries.targets[numbers], self.rows, self._mesh
-            )
-            for numbers, vectors, seen in self._blocks(queries.histories)
-        )
-        ranks = np.concatenate(list(map(np.asarray, _one_ahead(parts))))[: len(queries.targets)]
-        return np.where(ranks > 0, ranks, np.inf)
+            yield self._encode(block, numbers), (seen[0], seen[1])
 
     def search(
         self, histories: Ragged, k: int, allowed: np.ndarray | None = None
@@ -95,15 +72,14 @@ class DotScorer:
             offsets = table_from(np.where(allowed, self._offsets, -np.inf)[:, None], self._mesh)
         parts = (
             (*top_rows(vectors, self._table, seen, depth, self.rows, self._mesh, offsets), vectors)
-            for _, vectors, seen in self._blocks(histories)
+            for vectors, seen in self._blocks(histories)
         )
         columns = zip(*map(jax.device_get, _one_ahead(parts)), strict=True)
         rows, scores, vectors = (np.concatenate(column)[: len(histories)] for column in columns)
         return rows[:, :k], scores[:, :k], vectors
 
     def top(self, histories: Ragged, k: int, allowed: np.ndarray | None = None) -> Top:
-        rows, scores, _ = self.search(histories, k, allowed)
-        return rows, scores
+        return self.search(histories, k, allowed)[:2]
 
 
 def _one_ahead(parts: Iterator[Any]) -> Iterator[Any]:
@@ -113,7 +89,7 @@ def _one_ahead(parts: Iterator[Any]) -> Iterator[Any]:
 
 @partial(jax.jit, static_argnames=("model", "mesh"))
 def _encoded(
-    params: Any, tables: list[Array], windows: Any, model: Transformer, mesh: Mesh
+    params: Any, tables: list[Array], windows: Any, model: SequenceModel, mesh: Mesh
 ) -> Array:
     ids, positions, last = windows
     vectors = sum(take_rows(table, ids, mesh) for table in tables)
@@ -130,8 +106,8 @@ def sequence_scorer(
     inputs: Array | None = None,  # added to the table's first rows where they are inputs
     offsets: np.ndarray | None = None,
 ) -> DotScorer:
-    model, tables = Transformer(config), [table] if inputs is None else [table, inputs]
-    blanks = int(config.kind == "bert4rec")  # it predicts a masked slot after the history
+    model, tables = sequence_model(config), [table] if inputs is None else [table, inputs]
+    blanks = int(model.objective == "masked")  # it predicts a masked slot after the history
 
     def encode(histories: Ragged, _: np.ndarray) -> Array:
         windows = last_windows(histories, config.length, blanks)
@@ -140,13 +116,15 @@ def sequence_scorer(
     return DotScorer(encode, table, rows, mesh, offsets)
 
 
-def vector_scorer(queries: np.ndarray, vectors: np.ndarray, mesh: Mesh) -> DotScorer:
+def vector_scorer(
+    queries: np.ndarray, vectors: np.ndarray, mesh: Mesh, offsets: np.ndarray | None = None
+) -> DotScorer:
     """Scores `vectors` against `queries[i]` for history `i`; a single query serves them all."""
 
     def encode(_: Ragged, numbers: np.ndarray) -> np.ndarray:
         return queries[numbers % len(queries)].astype(np.float32)
 
-    return DotScorer(encode, table_from(vectors, mesh), len(vectors), mesh)
+    return DotScorer(encode, table_from(vectors, mesh), len(vectors), mesh, offsets)
 
 
 def mean_vector_scorer(

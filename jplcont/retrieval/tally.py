@@ -4,7 +4,7 @@ import numpy as np
 
 
 class Tally:
-    """Gives the distinct `keys` of some arrays, all below `limit`, a place each in rising order.
+    """Gives the distinct `keys` of an array, all below `limit`, a place each in rising order.
 
     One more place, the last, stands for every other key.
 
@@ -14,12 +14,11 @@ class Tally:
     ([5, 70], [5.0, 0.0, 2.0])
     """
 
-    def __init__(self, limit: int, *arrays: np.ndarray) -> None:
+    def __init__(self, limit: int, entries: np.ndarray) -> None:
         self._present = np.zeros(limit, bool)
-        for keys in arrays:
-            self._present[keys] = True
+        self._present[entries] = True
         self.keys = self._present.nonzero()[0]
-        self._places = np.empty(limit, np.intp)  # never written or read for other keys
+        self._places = np.empty(limit, np.intp)  # never written for other keys
         self._places[self.keys] = np.arange(len(self.keys))
 
     def places(self, keys: np.ndarray) -> np.ndarray:
@@ -31,9 +30,3 @@ class Tally:
 
     def sums(self, places: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(places, weights, len(self.keys) + 1)
-
-
-def totals(keys: np.ndarray, weights: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct `keys` in rising order, and the sum of each one's `weights`."""
-    tally = Tally(limit, keys)
-    return tally.keys, tally.sums(tally.places(keys), weights)[:-1]

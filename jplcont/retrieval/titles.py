@@ -8,8 +8,8 @@ import numpy as np
 
 from jplcont.data.ragged import Ragged
 from jplcont.retrieval.baselines import CountScorer, popularity_scorer
-from jplcont.retrieval.inverted_index import Votes
 from jplcont.retrieval.lists import Top, stacked
+from jplcont.retrieval.sources.base import Votes
 from jplcont.retrieval.title_index import TitleIndex
 
 _NAMESAKES = 2000

@@ -16,9 +16,7 @@ from jplcont.system.mesh import AXIS, SPLIT, WHOLE
 Seen = tuple[Array, Array]  # queries [S] and rows [S]; a row of -1 is padding
 
 
-def _scores(
-    queries: Array, shard: Array, seen: Seen, rows: int, offsets: Array | None = None
-) -> Array:
+def _scores(queries: Array, shard: Array, seen: Seen, rows: int, offsets: Array | None) -> Array:
     """[B, this shard's rows], with -inf for seen tracks and for the table's padding."""
     # Full precision: an accelerator's default would round close scores into ties.
     scores = jnp.einsum("bd,rd->br", queries, shard, precision="highest")
@@ -30,23 +28,6 @@ def _scores(
     ceiling = jnp.where(real, jnp.inf, -jnp.inf)
     scores = scores.at[:, start:].min(ceiling)
     return scores.at[seen[0], local_rows(shard, seen[1])].set(-jnp.inf, mode="drop")
-
-
-@partial(jax.jit, static_argnames=("rows", "mesh"))
-def target_ranks(
-    queries: Array, table: Array, seen: Seen, targets: Array, rows: int, mesh: Mesh
-) -> Array:
-    """Each target's rank from 1, or 0 where it cannot be hit. Ties and NaN count against it."""
-
-    @partial(jax.shard_map, mesh=mesh, in_specs=(WHOLE, SPLIT, WHOLE, WHOLE), out_specs=WHOLE)
-    def ranks(queries: Array, shard: Array, seen: Seen, targets: Array) -> Array:
-        scores = _scores(queries, shard, seen, rows)
-        own = scores.at[jnp.arange(len(targets)), local_rows(shard, targets)]
-        score = jax.lax.psum(own.get(mode="fill", fill_value=0), AXIS)
-        not_below = jax.lax.psum((~(scores < score[:, None])).sum(1), AXIS)
-        return jnp.where((targets >= 0) & (score > -jnp.inf), not_below, 0)
-
-    return ranks(queries, table, seen, targets)
 
 
 def _best(scores: Array, k: int) -> tuple[Array, Array]:

@@ -5,14 +5,19 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
-
-from jplcont.config.presets import Hardware
 
 _log = logging.getLogger(__name__)
 _ROOT = Path("/")
 _NVIDIA_FILES = ("dev/nvidia[0-9]*", "usr/lib/wsl/lib/libcuda.so*")
+
+
+class Hardware(NamedTuple):
+    accelerated: bool
+    devices: int
+    native_bfloat16: bool
 
 
 def hardware() -> Hardware:

@@ -1,7 +1,6 @@
-"""Training the content encoder to predict track vectors, and predicting with it."""
+"""Training the content encoder to predict track vectors."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,11 +10,11 @@ from jax import Array
 from jax.sharding import Mesh
 
 from jplcont.config.settings import Config
-from jplcont.data.batches import CONTEXTS, ContentBatches, Contexts, prefetched
+from jplcont.data.batches import CONTEXTS, ContentBatches, Contexts
 from jplcont.data.content import Content
-from jplcont.models.content.cnn import ContentEncoder, FrontEnd, receptive_field
+from jplcont.models.content.encoder import ContentEncoder, predictions
 from jplcont.models.table import unit
-from jplcont.system.mesh import own_rows, placed, split_over, whole_on
+from jplcont.system.mesh import own_rows
 from jplcont.train.task import State, Task, adam, descended
 
 _SHARPNESS = 10.0  # turns products of unit vectors into logits
@@ -28,36 +27,6 @@ def _ranking_loss(vectors: Any, contexts: Any, weights: Any) -> Array:
     logits = _SHARPNESS * jnp.einsum("bcd,nd->bcn", contexts, vectors)
     own = _SHARPNESS * (contexts * vectors[:, None]).sum(-1)
     return jnp.average((jax.nn.logsumexp(logits, -1) - own).mean(1), weights=weights)
-
-
-def content_encoder(config: Config, front_end: FrontEnd) -> ContentEncoder:
-    cnn, precision = config.cnn, config.train.precision
-    return ContentEncoder(front_end, config.model.width, cnn.dropout, precision, cnn.hidden)
-
-
-def _frames(model: ContentEncoder, wanted: int) -> int:
-    return 1 if model.front_end == "features" else max(wanted, receptive_field(model.front_end))
-
-
-@partial(jax.jit, static_argnames=("model", "mesh"))
-def _encoded(params: Any, batch: tuple[Array, Array], model: ContentEncoder, mesh: Mesh) -> Any:
-    return jax.lax.with_sharding_constraint(model.apply(params, *batch), whole_on(mesh))
-
-
-def predictions(
-    model: ContentEncoder, params: Any, content: Content, tracks: np.ndarray, size: int, mesh: Mesh
-) -> Iterator[np.ndarray]:
-    """Vectors from the whole clips of `tracks`, `size` at a time."""
-    frames = _frames(model, int(content.frames.max()))
-
-    def batch(number: int) -> Any:
-        chosen = np.resize(tracks[number * size : (number + 1) * size], size)
-        return placed(content.read(chosen[own_rows(size, mesh)], frames), split_over(mesh))
-
-    with prefetched(batch, range(-(-len(tracks) // size))) as batches:
-        for number, inputs in enumerate(batches):
-            real = min(size, len(tracks) - number * size)
-            yield np.asarray(_encoded(params, inputs, model, mesh))[:real]
 
 
 def content_task(
@@ -75,7 +44,7 @@ def content_task(
     With `contexts` it also learns to pick each track out of the batch from where it was played.
     """
     size = config.cnn.batch_size
-    frames = _frames(model, min(config.cnn.crop_frames, int(content.frames.max())))
+    frames = model.frames(min(config.cnn.crop_frames, int(content.frames.max())))
     optimizer = adam(config.cnn.learning_rate)
 
     def start() -> State:

@@ -15,12 +15,13 @@ from jplcont.models.products import product, transposed
 from jplcont.models.table import first_row
 from jplcont.system.mesh import AXIS, SPLIT, WHOLE
 
-_TINY = 1e-30  # with this, a target with no rival left has a gradient of zero and not NaN
+EXACT_CHUNK = 1024  # rows whose logits the exact softmax holds at a time
+_TINY = 1e-30  # with this, a target with no negative left has a gradient of zero and not NaN
 _MOST_TERMS_KEPT = 1 << 28
 
 
 def cross_entropy(outputs: Array, target_vectors: Array, negative_sums: Array) -> Array:
-    """Each target's loss, given the logsumexp of its `negative_sums`' logits."""
+    """Each target's loss, given the logsumexp of its negatives' logits."""
     return jax.nn.softplus(negative_sums - (outputs * target_vectors).sum(-1))
 
 
@@ -66,7 +67,7 @@ def exact_log_sum(
     rows: int,
     mesh: Mesh,
     precision: str,
-    chunk: int = 1024,
+    chunk: int = EXACT_CHUNK,
 ) -> Array:
     """logsumexp over the table's first `rows` but the target, `chunk` rows at a time."""
 

@@ -1,4 +1,4 @@
-"""One training step of SASRec or BERT4Rec."""
+"""One training step of a sequence model."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +12,7 @@ from jax.sharding import Mesh
 from jplcont.config.settings import Config
 from jplcont.data.batches import Batch
 from jplcont.data.seen import WORD
-from jplcont.models.sequence.transformer import Transformer
+from jplcont.models.sequence import sequence_model
 from jplcont.models.table import take_rows
 from jplcont.system.mesh import split_over
 from jplcont.train.losses import cross_entropy, exact_log_sum, log_sum
@@ -26,7 +26,7 @@ def sequence_step(
 ) -> Callable[[State, Batch], tuple[State, Array]]:
     """A batch's "parts" say what its inputs, its targets and any negatives are made of."""
     train, sampled = config.train, config.train.loss == "sampled"
-    model = Transformer(config.model, train.precision)
+    model = sequence_model(config.model, train.precision)
 
     def loss_of(params: Any, taken: list[Any], table: Array | None, batch: Any) -> Array:
         rows, shared = batch
@@ -65,7 +65,8 @@ def sequence_step(
                 state["params"], taken, None, batch
             )
             damping = train.damping / batch.rows["targets"].size ** 2
-            for name in () if config.table.frozen else taken[0]:
+            trained_tables = [] if config.table.frozen else list(taken[0])
+            for name in trained_tables:
                 pairs = zip(_parts(batch), by_row, strict=True)
                 lookups = [(ids[name], rows[name]) for ids, rows in pairs if name in ids]
                 table = state[name], state[f"{name}_optimizer"]

@@ -1,4 +1,4 @@
-"""Training SASRec or BERT4Rec."""
+"""Training a sequence model."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,8 +14,8 @@ from jax.sharding import Mesh
 from jplcont.config.settings import Config
 from jplcont.data.batches import Batch, SequenceBatches
 from jplcont.data.splits import Split
-from jplcont.eval.metrics import ndcg
-from jplcont.models.sequence.transformer import Transformer
+from jplcont.eval.metrics import ndcg, target_ranks
+from jplcont.models.sequence import model_class, sequence_model
 from jplcont.models.table import build_table, padded_rows, random_rows, take_rows
 from jplcont.retrieval.scorers import sequence_scorer
 from jplcont.system.mesh import own_rows, placed, whole_on
@@ -40,8 +40,10 @@ class _PartBatches(SequenceBatches):
 
     def __init__(self, split: Split, config: Config, parts: TrackParts, mesh: Mesh) -> None:
         own = own_rows(config.train.batch_size, mesh)
-        super().__init__(split.train, split.counts(), config, own)
-        self.inputs = input_rows(split.counts()) * config.table.inputs
+        super().__init__(
+            split.train, split.counts(), config, own, model_class(config.model).objective
+        )
+        self.inputs = input_rows(split.counts()) if config.table.inputs else 0
         self._lookups = partial(parts.lookups, dropout=config.table.content_dropout)
 
     def __call__(self, step: int) -> Batch:
@@ -74,7 +76,7 @@ def sequence_task(
     optimizer, batches = adam(config.train.learning_rate), _PartBatches(split, config, parts, mesh)
 
     def start() -> State:
-        slot, model = jnp.zeros((1, 1), jnp.int32), Transformer(config.model)
+        slot, model = jnp.zeros((1, 1), jnp.int32), sequence_model(config.model)
         inputs = jax.random.key(config.seed), jnp.zeros((1, 1, width)), slot, slot
         params = dict(first.params or model.init(*inputs))
         if parts.content is not None:
@@ -113,7 +115,7 @@ def sequence_task(
         scorer = sequence_scorer(
             config.model, state["params"], table, rows, mesh, state.get(INPUTS)
         )
-        return float(ndcg(scorer.ranks(queries), 10).mean())
+        return float(ndcg(target_ranks(scorer, queries, 10), 10).mean())
 
     tables = {OWN: partial(build_table, rows, width, first_rows, mesh)}
     if first.inputs and batches.inputs:

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from jplcont.config.presets import Hardware, configured, sized
+from jplcont.config.presets import configured
 from jplcont.config.settings import PLAIN
 from jplcont.data.audio.store import CLIP_FRAMES
 from jplcont.data.splits import Split
 from jplcont.data.synthetic import MPD_TRACKS
+from jplcont.pipeline.sizing import sized
+from jplcont.system.hardware import Hardware
 from launch.benchmarks.bench import Bench, Comparison, Data, side_by_side
 from launch.benchmarks.model_size import ModelSize
 
@@ -167,11 +169,11 @@ def interfaces(bench: Bench) -> Iterator[Comparison]:
 def metrics(bench: Bench) -> Iterator[Comparison]:
     """Not a race: the same lists, from sequential rules, scored by us and by RecTools."""
     from jplcont.eval.metrics import CUTOFFS, listed_ranks, per_query
-    from jplcont.retrieval.baselines import RULES, counting_scorers
+    from jplcont.retrieval.baselines import counting_scorers
     from jplcont.retrieval.inverted_index import InvertedIndex
 
     split, path = Split.load(Path(bench.real.folder)), bench.scratch / "lists.npz"
-    rules = counting_scorers(InvertedIndex(split.train, len(split.vocabulary)))[RULES]
+    rules = counting_scorers(InvertedIndex(split.train, len(split.vocabulary)))["sequential rules"]
     queries = split.test(None, 0)
     lists, scores = rules.top(queries.histories, CUTOFFS[-1])
     np.savez(path, lists=lists, targets=queries.targets, cutoffs=CUTOFFS)

@@ -25,18 +25,20 @@ import jax
 import jax.extend
 import numpy as np
 
-from jplcont.config.presets import configured, sized
+from jplcont.config.presets import configured
 from jplcont.config.settings import PLAIN, Config
 from jplcont.data.audio.store import SpectrogramStore
 from jplcont.data.batches import Batch, prefetched
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries, Split
-from jplcont.eval.metrics import ndcg
+from jplcont.eval.metrics import ndcg, target_ranks
+from jplcont.models.content.encoder import content_encoder, predictions
 from jplcont.models.table import read_table
+from jplcont.pipeline.sizing import sized
 from jplcont.retrieval.scorers import sequence_scorer, vector_scorer
 from jplcont.system.hardware import hardware
 from jplcont.system.mesh import device_mesh
-from jplcont.train.content_task import content_encoder, content_task, predictions
+from jplcont.train.content_task import content_task
 from jplcont.train.sequence_task import sequence_task
 from jplcont.train.skip_gram_task import skip_gram_task
 from jplcont.train.task import State, Task
@@ -122,7 +124,7 @@ def quality(split: str, goal: float, seconds: float) -> Result:
         scorer = sequence_scorer(
             config.model, state["params"], state["table"], rows, mesh, state.get(INPUTS)
         )
-        score = float(ndcg(scorer.ranks(data.test(None, 0)), 10).mean())
+        score = float(ndcg(target_ranks(scorer, data.test(None, 0), 10), 10).mean())
     note = f"NDCG@10 {score:.4f} after {step / task.batches.steps_per_epoch:.1f} epochs"
     return {"seconds": spent, "reached": score >= goal, "note": note}
 
@@ -159,7 +161,9 @@ def next_track_quality(vectors: np.ndarray, queries: Queries) -> float:
     vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     lists = queries.histories
     means = np.stack([vectors[lists[number][-10:]].mean(0) for number in range(len(lists))])
-    return float(ndcg(vector_scorer(means, vectors, device_mesh()).ranks(queries), 100).mean())
+    return float(
+        ndcg(target_ranks(vector_scorer(means, vectors, device_mesh()), queries, 100), 100).mean()
+    )
 
 
 def cnn(store: str, mode: str, settings: Settings, seconds: float) -> Result:

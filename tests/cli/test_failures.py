@@ -11,11 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jplcont import InputError, launch
-from jplcont.config.presets import Hardware, configured, sized
+from jplcont import InputError
+from jplcont.cli import main
+from jplcont.config.presets import configured
 from jplcont.data.audio.store import SpectrogramStore, write_store
 from jplcont.pipeline.memory import check_memory
+from jplcont.pipeline.sizing import sized
 from jplcont.system import hardware
+from jplcont.system.hardware import Hardware
 from jplcont.system.workdir import Workdir
 
 GB = 10**9
@@ -28,7 +31,7 @@ def prepare(tmp_path, capsys):
 
     def prepare():
         flags = f"--workdir={tmp_path / 'work'}", f"--playlists={tmp_path / 'lists.txt'}"
-        return launch.main(["prepare", *flags]), capsys.readouterr().err
+        return main.main(["prepare", *flags]), capsys.readouterr().err
 
     return prepare
 
@@ -104,7 +107,7 @@ def test_a_failure_midway_gets_one_message(prepare, tmp_path, monkeypatch, failu
 
 
 def test_a_bug_keeps_its_traceback(prepare, monkeypatch):
-    monkeypatch.setattr(launch, "_launch", lambda _: fail(RuntimeError("a bug")))
+    monkeypatch.setattr(main, "_launch", lambda _: fail(RuntimeError("a bug")))
     with pytest.raises(RuntimeError):
         prepare()
 

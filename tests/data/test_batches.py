@@ -34,13 +34,13 @@ def test_an_epoch_holds_every_entry_in_order(lengths, length, spare, epoch):
 
 
 @pytest.mark.parametrize(
-    "source, kind",
-    [(SequenceBatches, "sasrec"), (SequenceBatches, "bert4rec"), (SkipGramBatches, "sasrec")],
+    "batches, objective",
+    [(SequenceBatches, ["next"]), (SequenceBatches, ["masked"]), (SkipGramBatches, [])],
 )
-def test_the_shares_of_two_processes_make_up_the_batch(source, kind):
-    split, config = random_split(), small_config(model__kind=kind, train__batch_size=8)
+def test_the_shares_of_two_processes_make_up_the_batch(batches, objective):
+    split, config = random_split(), small_config(train__batch_size=8)
     whole, *shares = (
-        source(split.train, split.counts(), config, own)(37)
+        batches(split.train, split.counts(), config, own, *objective)(37)
         for own in (slice(0, 8), slice(0, 4), slice(4, 8))
     )
     for name, rows in whole.rows.items():
@@ -50,9 +50,8 @@ def test_the_shares_of_two_processes_make_up_the_batch(source, kind):
 
 def test_sasrec_targets_are_the_next_tracks_of_the_same_playlist():
     playlists = Ragged.from_lists([list(range(n, n + 5 + n // 10)) for n in range(0, 300, 50)])
-    batch = SequenceBatches(playlists, np.bincount(playlists.values), small_config(), slice(None))(
-        0
-    )
+    counts = np.bincount(playlists.values)
+    batch = SequenceBatches(playlists, counts, small_config(), slice(None), "next")(0)
     np.testing.assert_array_equal(batch.rows["targets"], batch.rows["inputs"] + 1)
 
 

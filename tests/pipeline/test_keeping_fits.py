@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from jplcont import Recommender
 from jplcont.cli.main import main
-from jplcont.config import presets
+from jplcont.pipeline import sizing
 from jplcont.system.manifest import empty_manifest
 from jplcont.system.retention import Length, thinned
 from jplcont.train import loop
@@ -114,7 +114,7 @@ def test_vectors_that_are_made_again_alike_leave_the_fits_that_follow_them(workd
 
 def test_a_fit_continues_on_other_hardware_and_a_new_one_is_sized_for_it(tmp_path, monkeypatch):
     def sized(config, entries, hardware):  # as if there were enough playlists to fill a GPU
-        return presets.sized(config, 2_000_000, hardware)
+        return sizing.sized(config, 2_000_000, hardware)
 
     def train(steps, *flags):
         result = launch("train", tmp_path / "workdir", f"--train.steps={steps}", *flags)

@@ -12,11 +12,13 @@ from jplcont.data.ragged import Ragged
 from jplcont.models.ranker import first_ranker
 from jplcont.retrieval.baselines import counting_scorers, popularity_scorer
 from jplcont.retrieval.candidates import Retriever
-from jplcont.retrieval.features import FEATURES, of_group
-from jplcont.retrieval.inverted_index import Evidence, InvertedIndex
+from jplcont.retrieval.inverted_index import InvertedIndex
 from jplcont.retrieval.reranker import Reranker
 from jplcont.retrieval.scorers import mean_vector_scorer, sequence_scorer
-from jplcont.retrieval.tally import Tally
+from jplcont.retrieval.sources.base import Query
+from jplcont.retrieval.sources.groups import in_history
+from jplcont.retrieval.sources.neighbours import PlaylistKnn, nearest_playlists, neighbour_votes
+from jplcont.retrieval.sources.rules import rule_votes
 from jplcont.train.sequence_task import sequence_task
 from tests.support import mesh_of, random_lists, random_split, small_config
 
@@ -37,9 +39,10 @@ def scorers():
         config = small_config(model__kind=kind)
         state = sequence_task(config, split, mesh).first_state()
         found[kind] = sequence_scorer(config.model, state["params"], state["table"], ROWS, mesh)
-    ranker = jax.device_get(first_ranker(jax.random.key(0), FEATURES))
-    ranker |= {"out": rng.normal(size=ranker["out"].shape), "mean": 0, "scale": 1}
     retriever = Retriever(plays, rng.integers(-1, 40, (ROWS, 2)))
+    ranker = jax.device_get(first_ranker(jax.random.key(0), len(retriever.features)))
+    ranker["features"] = retriever.features
+    ranker |= {"out": rng.normal(size=ranker["out"].shape), "mean": 0, "scale": 1}
     return found | {"reranked": Reranker(found["sasrec"], vectors.__getitem__, retriever, ranker)}
 
 
@@ -85,8 +88,8 @@ def test_sequential_rules_match_counting_every_pair(lists, history):
             for place in (place for place, track in enumerate(one) if track == recent):
                 for gap, track in enumerate(one[place + 1 : place + 11], 1):
                     expected[track] += 0.85**age / gap / plays[recent]
-    evidence = Evidence(InvertedIndex(Ragged.from_lists(lists), 20), np.array(history))
-    np.testing.assert_allclose(np.bincount(*evidence.followers, 20)[:20], expected, atol=1e-12)
+    votes = rule_votes(InvertedIndex(Ragged.from_lists(lists), 20), Query(np.array(history)))
+    np.testing.assert_allclose(np.bincount(*votes, 20)[:20], expected, atol=1e-12)
 
 
 @given(playlists, histories)
@@ -97,20 +100,20 @@ def test_playlist_knn_matches_comparing_with_every_playlist(lists, history):
     for one in lists:
         overlap = np.dot(weights, [one.count(track) for track in recent]) / sum(weights)
         np.add.at(expected, np.array(one, int), overlap**2 / np.sqrt(len(one) + 10))
-    evidence = Evidence(InvertedIndex(Ragged.from_lists(lists), 20), np.array(history))
-    np.testing.assert_allclose(np.bincount(*evidence.in_neighbours, 20)[:20], expected, atol=1e-12)
+    votes = neighbour_votes(InvertedIndex(Ragged.from_lists(lists), 20), Query(np.array(history)))
+    np.testing.assert_allclose(np.bincount(*votes, 20)[:20], expected, atol=1e-12)
 
 
 @given(playlists, histories)
 def test_alignment_matches_looking_round_each_entry(lists, history):
-    evidence = Evidence(InvertedIndex(Ragged.from_lists(lists), 20), np.array(history))
+    index, query = InvertedIndex(Ragged.from_lists(lists), 20), Query(np.array(history))
     recency = {track: 0.85**age for age, track in reversed(list(enumerate(history[::-1])))}
-    tracks = evidence.neighbour_entries[0]
-    real, tally = tracks < 20, Tally(21, tracks)
-    for way, found in zip((-1, 1), evidence.alignment(tally, tally.places(tracks)), strict=True):
+    alignment = PlaylistKnn(index, None).propose(query).evidence
+    real = alignment.votes.tracks < 20
+    for way, found in (-1, alignment.before), (1, alignment.after):
         expected = [
             sum(recency.get(t, 0) / gap for gap, t in enumerate(one[place::way][1:11], 1))
-            for one in map(lists.__getitem__, evidence.neighbours[0])
+            for one in map(lists.__getitem__, nearest_playlists(index, query)[0])
             for place in range(len(one))
         ]
         np.testing.assert_allclose(found[real], expected, atol=1e-5)
@@ -127,5 +130,5 @@ def test_group_features_match_reading_the_history_backwards(history):
         ]
         for group in range(5)
     ]
-    found = of_group(np.arange(6), np.array(history), unknown=5)
+    found = in_history(np.arange(6), np.array(history), unknown=5)
     np.testing.assert_allclose(np.expm1(found.T), [*expected, [100, 0, 0]])

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries
+from jplcont.eval.metrics import target_ranks
 from jplcont.retrieval.scorers import vector_scorer
 from tests.support import mesh_of
 
@@ -30,7 +31,8 @@ def test_ranks_and_top_k_match_sorting_everything(devices, rows, count, k, seed,
     scorer, lists = vector_scorer(queries, vectors, mesh_of(devices)), Ragged.from_lists(histories)
     own = scores[np.arange(count), targets]
     ranks = np.where((targets < 0) | np.isinf(own), np.inf, (scores >= own[:, None]).sum(1))
-    np.testing.assert_array_equal(scorer.ranks(Queries(lists, targets)), ranks)
+    found = target_ranks(scorer, Queries(lists, targets), k)
+    np.testing.assert_array_equal(np.minimum(found, k + 1), np.minimum(ranks, k + 1))
 
     found, found_scores = scorer.top(lists, k)
     np.testing.assert_array_equal(found_scores, -np.sort(-scores)[:, :k])
@@ -42,7 +44,5 @@ def test_ranks_and_top_k_match_sorting_everything(devices, rows, count, k, seed,
 def test_nan_scores_never_help_the_target():
     vectors = np.array([[np.nan], [3], [1]], "f4")
     queries = Queries(Ragged.from_lists([[], []]), np.array([0, 1], np.int32))
-    assert vector_scorer(np.ones((1, 1)), vectors, mesh_of(1)).ranks(queries).tolist() == [
-        np.inf,
-        2,
-    ]
+    scorer = vector_scorer(np.ones((1, 1)), vectors, mesh_of(1))
+    assert target_ranks(scorer, queries, 2).tolist() == [np.inf, 2]

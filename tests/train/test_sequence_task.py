@@ -9,8 +9,8 @@ import pytest
 
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import split_playlists
-from jplcont.models.sequence.transformer import Transformer
-from jplcont.retrieval.top_k import target_ranks, top_rows
+from jplcont.models.sequence import sequence_model
+from jplcont.retrieval.top_k import top_rows
 from jplcont.train import losses
 from jplcont.train.sequence_task import Start, sequence_task, track_vectors
 from jplcont.train.track_parts import TrackParts
@@ -47,7 +47,7 @@ def test_the_sparse_step_matches_a_dense_one():
     assert 0 < seen.mean() < 0.5
 
     def dense_loss(table):
-        model, inputs = Transformer(config.model), table[rows["inputs"]]
+        model, inputs = sequence_model(config.model), table[rows["inputs"]]
         outputs = model.apply(before["params"], inputs, rows["positions"], None, shared["seed"])
         logits = outputs.reshape(len(targets), -1) @ table.T
         noise = logits[:, shared["negatives"]] - shared["log_q"]
@@ -92,9 +92,9 @@ def test_a_track_is_the_sum_of_its_parts_or_its_content_alone():
     shared = np.where(parts.groups[..., None] >= 0, state["table_of_groups"][parts.groups], 0).sum(
         1
     )
-    heard = parts.content[parts.clips] @ mapping[:-1] * (parts.clips[:, None] >= 0)
-    assert shared.any() and heard.any() and state["table_of_inputs"].any()
-    expected = state["table"][:50] + shared + heard
+    reached = parts.content[parts.clips] @ mapping[:-1] * (parts.clips[:, None] >= 0)
+    assert shared.any() and reached.any() and state["table_of_inputs"].any()
+    expected = state["table"][:50] + shared + reached
     np.testing.assert_allclose(track_vectors(state, parts, mesh, slice(0, 50)), expected, atol=1e-5)
 
     dropped = []
@@ -160,9 +160,8 @@ def test_no_device_ever_holds_more_than_its_share_of_the_table(loss, monkeypatch
         assert step.memory_analysis().temp_size_in_bytes < 4 * share
 
     queries, seen = np.zeros((16, 16), "f4"), (np.zeros(8, "i4"), np.zeros(8, "i4"))
-    ranks = target_ranks.lower(queries, table, seen, np.zeros(16, "i4"), rows, mesh)
     top = top_rows.lower(queries, table, seen, 10, rows, mesh)
-    assert largest_array(ranks.compile()) == largest_array(top.compile()) == share
+    assert largest_array(top.compile()) == share
 
 
 @pytest.mark.parametrize(

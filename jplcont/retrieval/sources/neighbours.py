@@ -1,97 +1,109 @@
-"""What the ranker knows about a candidate. A stored ranker depends on every one of these.
+"""Playlist-kNN: the tracks of the playlists that share most with the seed."""
 
-Each function gives [features, candidates]. Sums are scaled to about 1 before their logarithm.
-"""
-
-from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from jplcont.retrieval.baselines import NEIGHBOURS, POPULARITY, RULES
-from jplcont.retrieval.inverted_index import CONTEXT, REACH, Evidence
+from jplcont.data.ragged import runs
+from jplcont.retrieval.inverted_index import NEARNESS, REACH, InvertedIndex
+from jplcont.retrieval.lists import best
+from jplcont.retrieval.sources.base import (
+    CONTEXT,
+    RECENCY,
+    CandidateSource,
+    Proposal,
+    Query,
+    VoteCount,
+    Votes,
+    sums_by_candidate,
+)
 from jplcont.retrieval.tally import Tally
 
-SEQUENCE, SEED = "sequence model", "seed"
-# Each source's first feature is the score that it ranks by on its own.
-_COUNTS = {SEQUENCE: 4, RULES: 5, NEIGHBOURS: 7, "artist": 7, "album": 7, POPULARITY: 1, SEED: 4}
-COLUMNS = {
-    name: slice(end - _COUNTS[name], end)
-    for name, end in zip(_COUNTS, accumulate(_COUNTS.values()), strict=True)
-}
-FEATURES = sum(_COUNTS.values())
-_SLOW_DECAY = 0.95 ** np.arange(CONTEXT)
-_NEIGHBOUR_SCALES = np.array([1e2, 1e5, 10, 1e2, 1e3, 1e2, 1])[:, None]
+_NEIGHBOURS, _MOST_ENTRIES = 100, 30_000
+_DECAY = 0.93 ** np.arange(CONTEXT)
+_KERNELS = np.array([NEARNESS[::-1], NEARNESS], np.float32)
+_SCALES = np.array([1e2, 1e5, 10, 1e2, 1e3, 1e2, 1])[:, None]
 
 
-def lengths(vectors: np.ndarray) -> np.ndarray:
-    return np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-30)
+def nearest_playlists(index: InvertedIndex, query: Query) -> tuple[np.ndarray, np.ndarray]:
+    """Their numbers, and how much each shares with the context. Rare tracks tell more."""
+    taken, entries = index.latest_plays(query.context)
+    rarity = np.log1p(len(index.lengths) / np.maximum(index.counts[query.context], 1))
+    weights = _DECAY[: len(taken)] * rarity
+    owners = index.owners.take(entries).astype(np.intp)
+    tally = Tally(len(index.lengths), owners)
+    overlaps = tally.sums(tally.places(owners), (weights / weights.sum()).repeat(taken))[:-1]
+    likeness = overlaps / np.sqrt(np.sqrt(index.lengths[tally.keys] + 10))
+    chosen = best(likeness, _NEIGHBOURS)
+    chosen = chosen[(-likeness[chosen]).argsort()]
+    lengths = index.lengths[tally.keys[chosen]]
+    chosen = chosen[lengths.cumsum() - lengths < _MOST_ENTRIES]
+    return tally.keys[chosen], likeness[chosen]
 
 
-def of_sequence(vectors: np.ndarray, recent: np.ndarray, query: np.ndarray) -> np.ndarray:
-    products = np.concatenate([query[None], recent]) @ vectors.T
-    cosines = products[1:] / lengths(vectors) / lengths(recent)[:, None]
-    logits, places = products[0] - products[0].max(), np.empty(len(vectors))
-    places[(-logits).argsort()] = np.arange(len(logits))
-    log_shares = logits - np.log(np.exp(logits).sum())
-    return np.array([log_shares, np.log1p(places), cosines.sum(0) / len(recent), cosines.max(0)])
+def neighbour_votes(index: InvertedIndex, query: Query) -> Votes:
+    """The neighbours' tracks, each list with its blanks after it, weighing likeness squared."""
+    playlists, likeness = nearest_playlists(index, query)
+    lengths = index.lengths[playlists] + REACH
+    tracks = index.flat.take(runs(index.starts[playlists], lengths))
+    return np.asarray(tracks, np.intp), (likeness * likeness).repeat(lengths)
 
 
-def _sums(numbers: np.ndarray, weights: np.ndarray | None, count: int) -> np.ndarray:
-    return np.bincount(numbers, weights, count + 1)[1:]
+class Alignment(NamedTuple):
+    """For each vote: its list's likeness, and how much of the context is just before and after."""
+
+    votes: VoteCount
+    likeness: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
 
 
-def of_rules(
-    evidence: Evidence, scores: np.ndarray, places: np.ndarray, numbers: np.ndarray
-) -> np.ndarray:
-    """`numbers[places]` counts the candidates among the followers from 1, and is 0 for others."""
-    weights, count = evidence.followers[1], len(scores)
-    last, three = REACH * evidence.followed[0], REACH * evidence.followed[:3].sum()
-    found = numbers.take(places[:three])
-    next_ones = _sums(found[:last:REACH], None, count)
-    of_last, of_three = (_sums(found[:end], weights[:end], count) for end in (last, three))
-    shares = 1e3 * np.array([scores, of_last, of_three, next_ones / max(last // REACH, 1)])
-    return np.log1p([*shares, next_ones])
-
-
-def of_neighbours(
-    evidence: Evidence,
-    scores: np.ndarray,
-    places: np.ndarray,
-    numbers: np.ndarray,
-    alignment: tuple[np.ndarray, np.ndarray],
-) -> np.ndarray:
-    """The same for the neighbours' entries. High powers stand in for the best single neighbour."""
-    hits = (numbers > 0).take(places).nonzero()[0]
-    found = numbers.take(places.take(hits))
-    likeness, before, after = (
-        one.take(hits) for one in (evidence.neighbour_entries[1], *alignment)
+class PlaylistKnn(CandidateSource):
+    name = "playlist-kNN"
+    features = (
+        "score",
+        "best likeness",
+        "best alignment",
+        "aligned score",
+        "aligned with the most alike",
+        "aligned in reverse",
+        "neighbours",
     )
-    squares, before = likeness * likeness, before.astype(float)
-    weights = squares * squares, before * before * before, before * likeness, before * squares
-    sums = (_sums(found, one, len(scores)) for one in (*weights, after * likeness, None))
-    return np.log1p(_NEIGHBOUR_SCALES * np.array([scores, *sums]))
 
+    def propose(self, query: Query) -> Proposal:
+        count = VoteCount(neighbour_votes(self.index, query), query, self.index.rows)
+        recency = np.zeros(len(count.scores), np.float32)
+        recency[count.find(query.context[::-1])] = RECENCY[: len(query.context)][::-1]
+        hits = np.zeros(len(count.voted) + 2 * REACH, np.float32)
+        hits[REACH:-REACH] = recency.take(count.voted)
+        before = np.correlate(hits[:-REACH], _KERNELS[0])[:-1]
+        after = np.correlate(hits[REACH:], _KERNELS[1])[1:]
+        likeness = np.sqrt(count.weights)
+        aligned = count.sums(count.voted, before * likeness)
+        rows = np.append(count.best(count.scores), count.best(aligned))
+        return Proposal(rows, Alignment(count, likeness, before, after))
 
-def of_group(own: np.ndarray, history: np.ndarray, unknown: int) -> np.ndarray:
-    """How lately and often the `history`'s groups were each candidate's `own`."""
-    tally = Tally(unknown + 1, history[history != unknown])
-    places = tally.find(history)
-    context = places[: -CONTEXT - 1 : -1]
-    lately = tally.sums(context, _SLOW_DECAY[: len(context)])
-    by_place = np.array([np.full(len(lately), 2 * CONTEXT), lately, tally.sums(places)])
-    by_place[0, context[::-1]] = np.arange(len(context))[::-1]
-    by_place[:, -1] = 2 * CONTEXT, 0, 0
-    return np.log1p(by_place).take(tally.find(own), 1)
+    def describe(self, query: Query, alignment: Alignment, candidates: np.ndarray) -> ArrayLike:
+        """High powers stand in for the best single neighbour."""
+        count, numbers = alignment.votes, alignment.votes.numbers(candidates)
+        hits = (numbers > 0).take(count.voted).nonzero()[0]
+        found = numbers.take(count.voted.take(hits))
+        likeness, before, after = (values.take(hits) for values in alignment[1:])
+        squares, before = likeness * likeness, before.astype(float)
+        weights = squares * squares, before * before * before, before * likeness, before * squares
+        sums = [
+            sums_by_candidate(found, one, len(candidates))
+            for one in (*weights, after * likeness, None)
+        ]
+        return np.log1p(_SCALES * np.array([count.scores[count.find(candidates)], *sums]))
 
-
-def stickiness(history: np.ndarray, unknown: int) -> float:
-    """How often the recent tracks stay with the group of the one before."""
-    context = history[-CONTEXT:]
-    return np.count_nonzero((context[1:] == context[:-1]) & (context[1:] != unknown)) / len(context)
-
-
-def of_seed(evidence: Evidence, by_neighbours: np.ndarray) -> np.ndarray:
-    """The same for every candidate: it tells the ranker which sources to trust."""
-    plays, length = np.log1p(evidence.plays.counts[evidence.context]), len(evidence.history)
-    values = np.log(length), plays[0], plays[:REACH].mean(), by_neighbours[2].max()
-    return np.array(values)[:, None]
+    def explain(self, query: Query, alignment: Alignment, row: int) -> np.ndarray:
+        """The likeness of the neighbours that hold both that track and `row`."""
+        tracks, weights = alignment.votes.tracks, np.zeros(len(query.context))
+        lists = np.cumsum(tracks == self.index.rows)  # equal between two runs of blanks
+        for number in np.unique(lists[tracks == row]):
+            own = lists == number
+            shared = (query.context[:, None] == tracks[own]).any(1)
+            weights += alignment.likeness[own & (tracks == row)][0] * shared
+        return weights * RECENCY[: len(weights)]

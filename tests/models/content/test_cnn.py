@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from jplcont.data.audio.store import DB_FLOOR, DB_STEP
-from jplcont.models.content.cnn import ContentEncoder, Convolutions
+from jplcont.models.content.cnn import Cnn
+from jplcont.models.content.encoder import ContentEncoder
 from tests.support import assert_trees_close
 
 CODES = np.random.default_rng(0).integers(0, 256, (2, 400, 128), np.uint8)
@@ -23,7 +24,7 @@ def plain_convolutions(params, codes, dilations):
 
 @pytest.mark.parametrize("dilations", [(1, 1, 1, 1), (1, 1, 2, 4)])
 def test_values_and_gradients_match_plain_convolutions(dilations):
-    model, lengths = Convolutions(dilations, "float32"), np.array([400, 400])
+    model, lengths = Cnn(dilations=dilations), np.array([400, 400])
     params = jax.jit(model.init)(jax.random.key(0), CODES, lengths)
 
     def outcome(encode):

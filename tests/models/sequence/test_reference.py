@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from scipy.special import erf, softmax
 
-from jplcont.config.presets import Hardware, configured, sized
-from jplcont.models.sequence.transformer import Transformer
+from jplcont.config.presets import configured
+from jplcont.models.sequence import sequence_model
+from jplcont.pipeline.sizing import sized
+from jplcont.system.hardware import Hardware
 
 
 def norm(x, p):
@@ -59,7 +61,7 @@ def test_the_reference_preset_is_the_published_model(published, heads, hidden, p
     )
     assert config.train.loss == "exact" and not config.rerank.enabled
 
-    rng, model = np.random.default_rng(0), Transformer(config.model)
+    rng, model = np.random.default_rng(0), sequence_model(config.model)
     inputs = rng.normal(0, 0.1, (1, 9, 64)).astype("f4"), np.arange(9)[None], np.array([[8]])
     shapes = jax.eval_shape(model.init, jax.random.key(0), *inputs)
     params = jax.tree.map(lambda leaf: rng.normal(0, 0.3, leaf.shape).astype("f4"), shapes)

@@ -3,7 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jplcont.models.sequence.transformer import Attention, Transformer
+from jplcont.models.sequence import sequence_model
+from jplcont.models.sequence.attention import Attention
 from tests.support import assert_trees_close, small_config
 
 POSITIONS = np.array([[0, 1, 2, 0, 1, 2, 3, 4]])  # two playlists in one row
@@ -15,13 +16,15 @@ def block(request):
 
 
 def encoder(kind, block):
-    model = Transformer(small_config(model__kind=kind, model__blocks=2, model__block=block).model)
+    model = sequence_model(
+        small_config(model__kind=kind, model__blocks=2, model__block=block).model
+    )
     vectors = np.random.default_rng(0).normal(size=(1, 8, 16)).astype("f4")
     params = jax.jit(model.init)(jax.random.key(0), vectors, POSITIONS, POSITIONS[:, :1])
     return jax.jit(lambda *inputs: model.apply(params, *inputs)[0]), vectors
 
 
-def heard(kind, block, slots):
+def reached(kind, block, slots):
     """[output, input]: whether changing the input changes the output at all."""
     encode, vectors = encoder(kind, block)
     before, reach = encode(vectors, POSITIONS, slots), []
@@ -35,13 +38,13 @@ def heard(kind, block, slots):
 def test_sasrec_hears_only_the_past_of_its_own_playlist(block):
     playlist = np.array([0, 0, 0, 1, 1, 1, 1, 1])
     np.testing.assert_array_equal(
-        heard("sasrec", block, None), np.tril(playlist[:, None] == playlist)
+        reached("sasrec", block, None), np.tril(playlist[:, None] == playlist)
     )
 
 
 def test_bert4rec_hears_its_whole_playlist_but_not_the_masked_track(block):
     expected = [[1, 0, 1, 0, 0, 0, 0, 0], [0, 0, 0, 1, 1, 0, 1, 1]]
-    np.testing.assert_array_equal(heard("bert4rec", block, np.array([[1, 5]])), expected)
+    np.testing.assert_array_equal(reached("bert4rec", block, np.array([[1, 5]])), expected)
 
 
 @pytest.mark.parametrize("kind", ["sasrec", "bert4rec"])
