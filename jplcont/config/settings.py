@@ -41,7 +41,7 @@ class SplitConfig:
         "training at all. challenge: whole playlists test, in the RecSys 2018 seed groups.",
     )
     group_by: Literal["track", "artist", "album"] = setting(
-        "track", "Keep these together on one side of the CNN's train/validation/test split."
+        "track", "Keep these together in one partition of the CNN's train/validation/test split."
     )
     keep_copies: bool = setting(
         AUTO,

@@ -27,7 +27,7 @@ class Partition(IntEnum):
 def content_partitions(groups: Sequence[str], config: SplitConfig, seed: int) -> np.ndarray:
     """The `Partition` of each track with content, from a hash of its group's name.
 
-    A hash keeps the sides fixed beforehand: no playlist, and no order of files, can move them.
+    A hash keeps the partitions fixed beforehand: no playlist, and no order of files, can move them.
     """
     key = str(seed).encode()
     digests = b"".join(hashlib.blake2b(g.encode(), digest_size=8, key=key).digest() for g in groups)
@@ -38,7 +38,7 @@ def content_partitions(groups: Sequence[str], config: SplitConfig, seed: int) ->
             f"the CNN needs audio or features for at least 3 {config.group_by}s "
             f"(--split.group_by), to train, validate and test on; there are {len(distinct)}"
         )
-    # However few the groups, each side gets one.
+    # However few the groups, each partition gets one.
     test_below = np.clip(config.cnn_test, distinct[1], distinct[-2])
     first_trained = np.searchsorted(distinct, test_below)
     validation_from = np.clip(1 - config.cnn_validation, distinct[first_trained + 1], distinct[-1])

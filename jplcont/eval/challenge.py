@@ -20,7 +20,9 @@ class Group(NamedTuple):
     @property
     def name(self) -> str:
         tracks = f"{self.seeds} random" if self.scattered else f"first {self.seeds}"
-        return "title only" if not self.seeds else "title + " * self.titled + tracks
+        if not self.seeds:
+            return "title only"
+        return f"title + {tracks}" if self.titled else tracks
 
     def divided(
         self, playlists: Ragged, rng: np.random.Generator

@@ -20,7 +20,7 @@ def with_ones(vectors: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class ColdStart:
-    """Anchors are played tracks with content. An unplayed one borrows from those most like it."""
+    """Anchors are played tracks with content. A cold one borrows from those most like it."""
 
     mapping: np.ndarray  # [D + 1, D]: from the encoder's space into the table's
     anchor_content: np.ndarray

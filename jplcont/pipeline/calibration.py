@@ -1,7 +1,7 @@
-"""Setting unplayed tracks' scores against played ones', on validation positions.
+"""Setting cold tracks' scores against played ones', on validation positions.
 
 The tracks that validate the encoder were drawn at random beforehand and it has not trained on them,
-so they stand in for unplayed tracks, with their own rows put aside.
+so they stand in for cold tracks, with their own rows put aside.
 """
 
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from jplcont.eval.metrics import ndcg
 from jplcont.models.cold_start import FIRST_WEIGHTS, with_ones
 from jplcont.retrieval.scorers import vector_scorer
 
-WARM_LOSS = 0.015  # the share of played tracks' NDCG@10 that unplayed ones may cost
+WARM_LOSS = 0.015  # the share of played tracks' NDCG@10 that cold ones may cost
 _MOST_PAIRS = 6_000_000
 _RIDGE, _PRIOR = 1e-2, 2.0
 

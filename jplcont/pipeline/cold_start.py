@@ -1,4 +1,4 @@
-"""What the encoder predicted, and the rows that unplayed tracks get from it."""
+"""What the encoder predicted, and the rows that cold tracks get from it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -57,11 +57,14 @@ def with_test_rows(
     """
     if predicted is None:
         return vectors.__getitem__
-    replaced, source = predicted.by_row(len(vectors), Partition.TEST), np.full(len(vectors), -1)
-    source[predicted.rows[replaced]] = shuffle.permutation(replaced) if shuffle else replaced
+    replaced, clip_of_row = (
+        predicted.by_row(len(vectors), Partition.TEST),
+        np.full(len(vectors), -1),
+    )
+    clip_of_row[predicted.rows[replaced]] = shuffle.permutation(replaced) if shuffle else replaced
 
     def rows(span: slice) -> np.ndarray:
-        block, clips = np.array(vectors[span]), source[span]
+        block, clips = np.array(vectors[span]), clip_of_row[span]
         block[clips >= 0] = unit(predicted.vectors[clips[clips >= 0]])
         return block
 
@@ -105,7 +108,7 @@ def calibrated(
         weights = np.append(lone[:LONE_WEIGHTS], grouped[LONE_WEIGHTS:])
         cold_start = replace(cold_start, weights=weights)
 
-    # With few unplayed tracks, the stand-ins keep room for those that will be added.
+    # With few cold tracks, the stand-ins keep room for those that will be added.
     real = rng.permutation(len(cold_clips))[:_MOST_COLD_TRACKS]
     spare = rng.permutation(len(clips))[len(real) :]
     guesses = cold_start.by_content(predicted.vectors[np.append(cold_clips[real], clips[spare])])
@@ -121,5 +124,5 @@ def calibrated(
         if (chosen := has_group == bool(kind)).any():
             some = cold[chosen], own[chosen]
             offsets[kind:] = fair_offset(tens, some, float(chosen.mean()), mesh)
-    left_out = np.log(max(len(cold_clips) / _MOST_COLD_TRACKS, 1))  # more rivals than were tried
+    left_out = np.log(max(len(cold_clips) / _MOST_COLD_TRACKS, 1))  # more tracks than were tried
     return replace(cold_start, offsets=offsets - left_out)

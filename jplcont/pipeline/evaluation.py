@@ -1,4 +1,4 @@
-"""Test scores of stored models, beside the baselines. Each system sits its exams once."""
+"""Test scores of stored models, beside the baselines. Each system is evaluated once."""
 
 import logging
 import time
@@ -50,7 +50,7 @@ class Evaluation:
     def _evaluated(
         self, slot: str, upstream: list[Any], systems: Callable[[], Named]
     ) -> dict[str, Any]:
-        """Outcomes by system, and then by exam."""
+        """Outcomes by system, and then by task."""
 
         def fill(folder: Path) -> Summary:
             cache_compilations()

@@ -60,14 +60,14 @@ class Fits:
                 say_set_aside(plan.name, earlier, workdir, self._settings.flags())
         if stage != in_use:
             workdir.thin()
-        self._budget.spend(plan.kind, stage.summary["seconds"] * counted)
+        self._budget.spend(plan.kind, stage.summary["seconds"] if counted else 0)
         self._done[plan.slot], self.summaries[plan.name] = stage, self.summary_of(stage)
         return stage
 
     def _upstream_to_bring_back(self) -> list[Any]:
         """Those of the fits that these very flags last made, if they have since been set aside.
 
-        A recipe alone cannot tell vectors that a time limit cut short from their continuation.
+        A cache key alone cannot tell vectors that a time limit cut short from their continuation.
         """
         flags, latest = set(self._settings.flags()), dict[str, Entry]()
         for entry in self._workdir.entries():
@@ -115,9 +115,9 @@ class Fits:
         return stage
 
     def _folder_for(self, plan: Plan, steps: int) -> Path:
-        """The fit of this course that has come farthest without passing `steps`, or a new one.
+        """The fit with this checkpoint key that has come farthest without passing `steps`, or a new one.
 
-        Further folders of one course end in `.1`, `.2` and so on.
+        Further folders with one key end in `.1`, `.2` and so on.
         """
 
         def name(precision: str) -> str:

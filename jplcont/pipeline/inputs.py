@@ -126,7 +126,7 @@ class Inputs:
             self.partitions(self.playlists.catalog.indices(ids))
 
     def partitions(self, tracks: np.ndarray) -> np.ndarray:
-        """The side of the CNN's split that each of these catalogue tracks is on."""
+        """The partition of the CNN's split that each of these catalogue tracks is in."""
         split, frame = self.config.split, self.playlists.catalog.frame[tracks]
         column = "track_id" if split.group_by == "track" else split.group_by
         if not frame[column].count():

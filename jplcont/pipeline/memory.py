@@ -23,25 +23,18 @@ class _Part(NamedTuple):
 
 
 def check_memory(
-    config: Config,
-    tracks: int,
-    devices: int,
-    limit: int | None,
-    *,
-    word2vec: bool,
-    cnn: bool,
-    recommender: bool,
+    config: Config, tracks: int, devices: int, limit: int | None, kinds: list[str]
 ) -> None:
     """`tracks` is the table's rows, and `limit` the bytes of one of the `devices`, if known.
 
-    Fits run one after another, so each is checked alone.
+    These `kinds` of fit run one after another, so each is checked alone.
     """
     fits = {}
-    if word2vec and config.word2vec.trainer == "jax" and not config.table.vectors:
+    if "word2vec" in kinds and config.word2vec.trainer == "jax" and not config.table.vectors:
         fits["Word2Vec"] = _word2vec(config, tracks, devices)
-    if cnn:
+    if "cnn" in kinds:
         fits["the CNN"] = _cnn(config, devices)
-    if recommender:
+    if "train" in kinds:
         fits["the recommender"] = _recommender(config, tracks, devices)
     for name, parts in fits.items():
         need = sum(part.size for part in parts)

@@ -63,7 +63,8 @@ def learn_scored(
     task = sequence_task(config, split, fitting.mesh, first, parts)
     steps = config.train.steps or math.ceil(config.train.epochs * task.batches.steps_per_epoch)
     patience = None if config.train.steps else config.train.patience
-    seconds = fitting.seconds and fitting.seconds * (1 - _RANKER_SHARE * config.rerank.enabled)
+    ranker_share = _RANKER_SHARE if config.rerank.enabled else 0
+    seconds = fitting.seconds and fitting.seconds * (1 - ranker_share)
     state, summary = replace(fitting, seconds=seconds).run(
         task, steps, config.train.validate_every, patience, config.train.cooldown
     )
@@ -90,7 +91,7 @@ def learn_scored(
 
 
 def learn_served(fitting: Fitting, scored: Bundle, steps: int, training: TrainingInputs) -> Summary:
-    """A short fit at a gentle pace, from the `scored` one that took these `steps`."""
+    """A short fit at a low learning rate, from the `scored` one that took these `steps`."""
     playlists, train = training.playlists, fitting.config.train
     split = unsplit(playlists.tracks, len(playlists.catalog))
     played = scored.played

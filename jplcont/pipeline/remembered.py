@@ -55,9 +55,9 @@ class Settings:
             for name, value in saved.get("overrides", {}).items()
             if not ("playlists" in given if name.startswith(INPUTS) else afresh)
         }
-        for name, rival in ("audio", "features"), ("features", "audio"):
+        for name, other in ("audio", "features"), ("features", "audio"):
             if name in given:
-                overrides.pop(rival, None)
+                overrides.pop(other, None)
         overrides |= given
         if "playlists" not in overrides:
             raise InputError(f"{command} needs --playlists=PATH, or a workdir that has playlists")

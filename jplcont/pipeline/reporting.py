@@ -100,17 +100,14 @@ def _map(title: str, vectors: np.ndarray, catalog: Catalog, with_content: set[st
 def _main_map(
     word2vec: dict[Path, Stage], models: dict[str, Stage], with_content: set[str]
 ) -> TrackMap | None:
-    for folder, model in word2vec.items():
-        return _map(
-            "Word2Vec",
-            load_array(folder / VECTORS),
-            Bundle.load(model.folder).catalog,
-            with_content,
-        )
-    for model in models.values():
-        bundle = Bundle.load(model.folder)
-        return _map("The recommender's track vectors", bundle.table, bundle.catalog, with_content)
-    return None
+    if word2vec:
+        folder, model = next(iter(word2vec.items()))
+        catalog = Bundle.load(model.folder).catalog
+        return _map("Word2Vec", load_array(folder / VECTORS), catalog, with_content)
+    if not models:
+        return None
+    bundle = Bundle.load(next(iter(models.values())).folder)
+    return _map("The recommender's track vectors", bundle.table, bundle.catalog, with_content)
 
 
 def _norms(encoders: dict[Path, Stage]) -> Iterator[Norms]:
@@ -124,7 +121,7 @@ def _norms(encoders: dict[Path, Stage]) -> Iterator[Norms]:
 
 
 def _loss(encoder: Path) -> str:
-    return ", trained to rank" * (".ranking" in encoder.name)
+    return ", trained to rank" if ".ranking" in encoder.name else ""
 
 
 def _examples(experiment: Experiment) -> list[Example]:
@@ -142,11 +139,7 @@ def _examples(experiment: Experiment) -> list[Example]:
 
     examples = []
     for seed in map(playlists.catalog.take, lists.to_lists()):
-        known = [
-            own
-            for own, row in zip(seed.ids, model.catalog.indices(seed.ids), strict=True)
-            if row >= 0
-        ]
+        known = seed.take(np.flatnonzero(model.catalog.indices(seed.ids) >= 0)).ids
         answer = model.recommend(known, _SHOWN, explain=True)
         listed = model.catalog.take(model.catalog.indices([track.track_id for track in answer]))
         reasons = [track.reason.source if track.reason else "" for track in answer]

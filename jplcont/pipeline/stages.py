@@ -53,18 +53,14 @@ def sized_for(inputs: Inputs, asked: Config, kinds: Iterable[str]) -> Config:
 def begin(workdir: Workdir, inputs: Inputs, command: str, config: Config, **fits: int) -> Fits:
     """Once every check has passed: store the inputs, and share the time among these `fits`."""
     inputs.check_for(command)
-    if widths := config.report.width_list * (command in ("run", "table", "report")):
+    if (widths := config.report.width_list) and command in ("run", "table", "report"):
         if inputs.vectors:
             raise InputError("--report.widths fits Word2Vec, and does not go with --table.vectors")
         fits["word2vec"] += len(widths)
     warn_of_unused_gpu()
     if command not in ("report", "export"):
-        needs = {
-            "word2vec": fits["word2vec"] > 0,
-            "cnn": fits["cnn"] > 0,
-            "recommender": fits["train"] > 0,
-        }
-        check_memory(config, inputs.summary["tracks"], hardware().devices, memory_limit(), **needs)
+        kinds = [kind for kind, count in fits.items() if count]
+        check_memory(config, inputs.summary["tracks"], hardware().devices, memory_limit(), kinds)
     inputs.store()
     workdir.write_json("config.json", flattened(config))
     cache_compilations()
@@ -72,10 +68,8 @@ def begin(workdir: Workdir, inputs: Inputs, command: str, config: Config, **fits
 
 
 def experiment_for(workdir: Workdir, inputs: Inputs, command: str) -> "Experiment":
-    train, cnn = (
-        command in ("run", "train"),
-        inputs.has_content and command not in ("word2vec", "report"),
-    )
+    train = command in ("run", "train")
+    cnn = inputs.has_content and command not in ("word2vec", "report")
     asked = inputs.config
     pretrained = sized_for(inputs, asked, ()).table.init != "scratch"
     word2vec = cnn or command in ("word2vec", "export") or (train and pretrained)
@@ -178,7 +172,7 @@ class Experiment:
     def slot(self, name: str) -> str:
         """Each protocol and further seed has its own stages, so they can share a workdir."""
         repeat = self.config.seed - self.inputs.config.seed
-        return f"{self.config.split.protocol}.{name}" + f".{repeat}" * bool(repeat)
+        return f"{self.config.split.protocol}.{name}" + (f".{repeat}" if repeat else "")
 
     def word2vec(self, name: str = "word2vec") -> Stage:
         split, given = self.split, self.inputs.vectors
@@ -195,9 +189,8 @@ class Experiment:
 
         shown = self.label + ("your vectors" if given else name)
         upstream = [self.split_stage.identity, self.inputs.vector_digest]
-        return self.fits.stage(
-            Plan("word2vec", shown, self.slot(name), self.config, upstream), learn
-        )
+        plan = Plan("word2vec", shown, self.slot(name), self.config, upstream)
+        return self.fits.stage(plan, learn)
 
     def cnn(self, config: Config | None = None) -> Stage:
         config, clips, word2vec = config or self.config, self._clips, self.word2vec()
@@ -213,11 +206,10 @@ class Experiment:
             playlists=self.split.train,
         )
         upstream = [word2vec.identity, clips.content.fingerprint, checksum(clips.partitions)]
-        slot = self.slot(front_end + ".ranking" * (config.cnn.loss == "ranking"))
+        slot = self.slot(f"{front_end}.ranking" if config.cnn.loss == "ranking" else front_end)
         labels = [checksum(clips.tracks, clips.artists), _ENCODER_LAYOUT]
-        return self.fits.stage(
-            Plan("cnn", self.label + front_end, slot, config, upstream, labels), learn
-        )
+        plan = Plan("cnn", self.label + front_end, slot, config, upstream, labels)
+        return self.fits.stage(plan, learn)
 
     def _training_inputs(self, encoder: Stage | None) -> TrainingInputs:
         if encoder is None:
@@ -236,8 +228,10 @@ class Experiment:
 
         upstream: list[str] = [split]
         labels: list[Any] = [self.inputs.cache_key]
-        labels += [encoder.identity] * (not swaps) if encoder else []
-        labels += [vars(config.rerank)] * config.rerank.enabled
+        if encoder and not swaps:
+            labels.append(encoder.identity)
+        if config.rerank.enabled:
+            labels.append(vars(config.rerank))
         if encoder and (swaps or config.table.content_dropout):
             upstream.append(encoder.identity)
         if word2vec and config.table.init != "scratch":
@@ -274,7 +268,6 @@ class Experiment:
 
         if config.train.served:
             name = f"{config.model.kind} on all positions"
-            self.fits.stage(
-                Plan(SERVED, name, MODEL, config, [scored.identity], None, SERVED), learn
-            )
+            plan = Plan(SERVED, name, MODEL, config, [scored.identity], fit_slot=SERVED)
+            self.fits.stage(plan, learn)
         return scored

@@ -8,7 +8,7 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,36 +38,35 @@ def save_addition(
     folder: Path, addition: Addition, content: "ContentBatch", encoder: "Encoder"
 ) -> None:
     details = json.dumps(addition[0].frame.to_dict(as_series=False)).encode()
+    arrays: dict[str, Any] = {
+        "version": VERSION,
+        "encoder": encoder.identity,
+        "details": np.frombuffer(details, "u1"),
+        "vectors": addition[1],
+        "inputs": content.inputs,
+        "frames": content.frames,
+        "columns": np.array(encoder.columns, str),
+    }
     folder.mkdir(exist_ok=True)
     with replacing(folder / f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}.npz") as file:
-        arrays: dict[str, Any] = {
-            "vectors": addition[1],
-            "inputs": content.inputs,
-            "frames": content.frames,
-            "columns": np.array(encoder.columns, str),
-        }
-        np.savez(
-            file,
-            version=VERSION,
-            encoder=encoder.identity,
-            details=np.frombuffer(details, "u1"),
-            **arrays,
-        )
+        np.savez(file, **arrays)
 
 
 def stored_additions(
     folder: Path, encoder_of: Callable[[], "Encoder"], trained: Catalog
-) -> Iterator[Addition]:
+) -> list[Addition]:
     """The oldest first."""
+    found = []
     for path in sorted(folder.glob("*.npz")):
         with reporting_damage(path), np.load(path) as stored:
             if damaged := stored.zip.testzip():  # not every array is read below
                 raise ValueError(f"{damaged} does not match its checksum")
             check_version(stored["version"], VERSION, path)
             try:
-                yield _addition(stored, encoder_of(), trained)
+                found.append(_addition(stored, encoder_of(), trained))
             except InputError as error:
                 _log.warning("The tracks in %s are left out: %s", path, error)
+    return found
 
 
 def stored_sounds(folder: Path, names: Container[str] | None = None) -> dict[str, str]:

@@ -132,11 +132,10 @@ class Answerer:
         return [lists[number] for number in range(len(seeds))]
 
     def _continued(self, histories: Ragged, options: Options) -> Iterator[Recommendations]:
-        lists = self._limited(
-            lambda some, k: self.scorer.top(histories.take(some), k, options.allowed),
-            histories,
-            options,
-        )
+        def top(some: np.ndarray, k: int) -> Top:
+            return self.scorer.top(histories.take(some), k, options.allowed)
+
+        lists = self._limited(top, histories, options)
         reasons = self._reasons(histories, lists, options) if options.explain else repeat(None)
         yield from (self._described(*one, why) for one, why in zip(lists, reasons, strict=False))
 
@@ -160,17 +159,14 @@ class Answerer:
 
     @cached_property
     def _by_title(self) -> TitleScorer:
-        return TitleScorer(
-            self.titles(), self.bundle.playlists or Ragged.from_lists([]), self._counts
-        )
+        playlists = self.bundle.playlists or Ragged.from_lists([])
+        return TitleScorer(self.titles(), playlists, self._counts)
 
     def _unseeded(self, title: str | None, options: Options) -> Recommendations:
-        by_title = self._by_title
-        [(rows, scores)] = self._limited(
-            lambda _, k: by_title.top([title or ""], k, options.allowed),
-            Ragged.from_lists([[]]),
-            options,
-        )
+        def top(_: np.ndarray, k: int) -> Top:
+            return self._by_title.top([title or ""], k, options.allowed)
+
+        [(rows, scores)] = self._limited(top, Ragged.from_lists([[]]), options)
         reasons = [Reason(TITLE if score > 0 else Popularity.name, []) for score in scores]
         if popular := not (scores > 0).any():
             scores = self._counts[rows] / self._counts.sum()

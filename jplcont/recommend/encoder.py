@@ -41,10 +41,9 @@ class ContentBatch:
     def read(
         self, indices: np.ndarray, frames: int, starts: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        inputs = self.inputs[indices]
-        return inputs[:, :frames] if self.scaling is None else scaled(
-            inputs, self.scaling
-        ), self.frames[indices]
+        if self.scaling is None:
+            return self.inputs[indices, :frames], self.frames[indices]
+        return scaled(self.inputs[indices], self.scaling), self.frames[indices]
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,28 +100,27 @@ class Encoder:
         scaling = self._stored.get("scaling")
         return (CLIP_FRAMES, BANDS) if scaling is None else scaling.shape[1:]
 
-    def read(self, sources: Sequence[TrackContent]) -> tuple[ContentBatch, dict[int, str]]:
+    def read(self, tracks: Sequence[TrackContent]) -> tuple[ContentBatch, dict[int, str]]:
         """The usable sources, in order, and what is wrong with each of the others."""
         shape, audio = self.input_shape, len(self.input_shape) > 1
-        if any(isinstance(source, str | PathLike) != audio for source in sources):
+        if any(isinstance(track, str | PathLike) != audio for track in tracks):
             wanted = "audio files" if audio else f"vectors of {shape[0]} features"
             raise InputError(f"this model's encoder takes {wanted}, as it did in training")
-        if audio and len(sources) > MOST_FILES:
+        if audio and len(tracks) > MOST_FILES:
             raise InputError(f"{len(sources):,} files are over the limit of {MOST_FILES:,} at once")
-        found = decoded(sources) if audio else list(map(self._features, sources))
+        found = decoded(tracks) if audio else list(map(self._features, tracks))
         usable = [one for one in found if not isinstance(one, str)]
         inputs = np.zeros((len(usable), *shape), np.uint8 if audio else np.float32)
         for padded, one in zip(inputs, usable, strict=True):
             padded[: len(one)] = one
         frames = np.array([len(one) if audio else 1 for one in usable], np.int32)
-        return ContentBatch(inputs, frames), {
-            n: one for n, one in enumerate(found) if isinstance(one, str)
-        }
+        problems = {n: one for n, one in enumerate(found) if isinstance(one, str)}
+        return ContentBatch(inputs, frames), problems
 
-    def _features(self, source: Any) -> np.ndarray | str:
-        labels = list(source.keys()) if hasattr(source, "keys") else []  # as of a pandas row
+    def _features(self, track: Any) -> np.ndarray | str:
+        labels = list(track.keys()) if hasattr(track, "keys") else []  # as of a pandas row
         try:
-            vector = np.asarray(source, np.float32)
+            vector = np.asarray(track, np.float32)
             if all(isinstance(label, str) for label in labels):
                 [vector] = arranged(vector[None], labels, self.columns)
         except InputError as error:
@@ -150,7 +148,6 @@ class Encoder:
         inputs = np.clip(content.inputs, *self._bounds) if self.takes_features else content.inputs
         batch: Any = ContentBatch(inputs, content.frames, stored.get("scaling"))
         size = 256 if self.takes_features else 1 if count < 8 else 8
-        parts = predictions(
-            model, {"params": stored["params"]}, batch, np.arange(count), size, self.mesh
-        )
+        params = {"params": stored["params"]}
+        parts = predictions(model, params, batch, np.arange(count), size, self.mesh)
         return np.concatenate(list(parts))

@@ -1,5 +1,6 @@
 """Continuing playlists with a trained model."""
 
+import inspect
 import json
 import math
 import warnings
@@ -7,10 +8,11 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, takewhile
 from numbers import Real
 from os import PathLike
 from pathlib import Path
+from traceback import walk_stack
 from typing import TYPE_CHECKING, Any, Self
 
 import jax
@@ -56,9 +58,7 @@ class Recommender:
         titles = (folder / TITLES).read_bytes() if (folder / TITLES).exists() else b"[]"
         self._titles = partial(json.loads, titles)
         self._encoder_file = (folder / ENCODER).read_bytes() if (folder / ENCODER).exists() else b""
-        self._additions = list(
-            additions.stored_additions(added, lambda: self._encoder, bundle.catalog)
-        )
+        self._additions = additions.stored_additions(added, lambda: self._encoder, bundle.catalog)
         self._renew()
 
     @classmethod
@@ -68,14 +68,12 @@ class Recommender:
         home, folder = model_folders(workdir)
         with reporting_damage(folder):
             bundle = Bundle.load(folder)
-        return cls(
-            bundle if rerank else replace(bundle, source=SEQUENCE), folder, home / additions.FOLDER
-        )
+        bundle = bundle if rerank else replace(bundle, source=SEQUENCE)
+        return cls(bundle, folder, home / additions.FOLDER)
 
     def _renew(self) -> None:
-        self._answerer = Answerer(
-            additions.extended(self._bundle, self._additions), self._titles, self._mesh
-        )
+        bundle = additions.extended(self._bundle, self._additions)
+        self._answerer = Answerer(bundle, self._titles, self._mesh)
 
     @cached_property
     def _encoder(self) -> "Encoder":
@@ -124,8 +122,9 @@ class Recommender:
         distinct: bool = True,
     ) -> Recommendations:
         """The `k` best tracks to follow these, and never one of them."""
-        return self._recommend(
-            [playlist], [title], self._options(k, allow, block, per_artist, explain, distinct)
+        rules: Any = {"per_artist": per_artist, "explain": explain, "distinct": distinct}
+        return self.recommend_batch(
+            [playlist], k, titles=[title], allow=allow, block=block, **rules
         )[0]
 
     def recommend_batch(
@@ -141,38 +140,11 @@ class Recommender:
         distinct: bool = True,
     ) -> list[Recommendations]:
         """What `recommend` gives for each playlist, but faster."""
-        return self._recommend(
-            playlists, titles, self._options(k, allow, block, per_artist, explain, distinct)
-        )
-
-    def _options(
-        self,
-        k: int,
-        allow: Names | None,
-        block: Names,
-        per_artist: int | None,
-        explain: bool,
-        distinct: bool,
-    ) -> Options:
         check_not_forked()
-        allowed, block = None, _as_list(block)
-        if allow is not None or block:
-            allowed = np.full(len(self.catalog), allow is None)
-            if allow is not None:
-                allowed[self._rows(_as_list(allow), "allowed")] = True
-            blocked = self._rows(block, "blocked")
-            allowed[self._answerer.with_twins(blocked) if distinct else blocked] = False
         limit = None if per_artist is None else _whole("per_artist", per_artist)
-        return Options(_whole("k", k), allowed, limit, explain, distinct)
-
-    def _rows(self, names: list[str], kind: str) -> np.ndarray:
-        rows = self.finder.indices(names)
-        _warn([names[place] for place in np.flatnonzero(rows < 0)], kind, stacklevel=5)
-        return rows[rows >= 0]
-
-    def _recommend(
-        self, playlists: Iterable[Names], titles: Sequence[str | None] | None, options: Options
-    ) -> list[Recommendations]:
+        options = Options(
+            _whole("k", k), self._allowed(allow, block, distinct), limit, explain, distinct
+        )
         seeds, answerer = [_as_list(playlist) for playlist in playlists], self._answerer
         titles = [None] * len(seeds) if titles is None else list(map(_text, titles))
         if len(titles) != len(seeds):
@@ -201,15 +173,30 @@ class Recommender:
         _warn(list(chain.from_iterable(one.unknown for one in answers)), "seed")
         return answers
 
+    def _allowed(self, allow: Names | None, block: Names, distinct: bool) -> np.ndarray | None:
+        block = _as_list(block)
+        if allow is None and not block:
+            return None
+        allowed = np.full(len(self.catalog), allow is None)
+        if allow is not None:
+            allowed[self._rows(_as_list(allow), "allowed")] = True
+        blocked = self._rows(block, "blocked")
+        allowed[self._answerer.with_twins(blocked) if distinct else blocked] = False
+        return allowed
+
+    def _rows(self, names: list[str], kind: str) -> np.ndarray:
+        rows = self.finder.indices(names)
+        _warn([names[place] for place in np.flatnonzero(rows < 0)], kind)
+        return rows[rows >= 0]
+
     def similar(self, track: Name, k: int = 10, *, distinct: bool = True) -> Recommendations:
         """The `k` other tracks whose vectors have the highest cosine with this one's."""
         [track] = _as_list([track])
         [row] = self.finder.indices([track]).tolist()
         if row < 0:
             near = " or ".join(map(repr, self.finder.near(str(track))))
-            raise InputError(
-                f"the model does not know {track!r}" + f"; did you mean {near}?" * bool(near)
-            )
+            hint = f"; did you mean {near}?" if near else ""
+            raise InputError(f"the model does not know {track!r}{hint}")
         return self._answerer.nearest(row, Options(_whole("k", k), distinct=distinct))
 
     def embed(self, sources: Iterable["TrackContent"]) -> np.ndarray:
@@ -218,8 +205,8 @@ class Recommender:
         if isinstance(sources, str | PathLike):
             raise InputError(f"embed takes a list of files, not one path such as {sources!r}")
         content, problems = self._encoder.read(list(sources))
-        for number, problem in problems.items():
-            raise InputError(f"source {number}: {problem}")
+        if problems:
+            raise InputError(f"source {min(problems)}: {problems[min(problems)]}")
         return self._encoder.vectors(content)
 
     def add_tracks(
@@ -237,16 +224,13 @@ class Recommender:
         check_not_forked()
         if not all(isinstance(track_id, str) and track_id.strip() for track_id in tracks):
             raise InputError("every track needs an id, as text")
-        trained = self._bundle.catalog.indices(list(tracks)) >= 0
-        skipped = {
-            one: "the model was trained with it"
-            for one, known in zip(tracks, trained, strict=True)
-            if known
-        }
+        trained = np.array(list(tracks), object)[self._bundle.catalog.indices(list(tracks)) >= 0]
+        skipped = dict.fromkeys(trained, "the model was trained with it")
         ids = [one for one in tracks if one not in skipped]
         content, problems = self._encoder.read([tracks[one] for one in ids])
         skipped |= {ids[number]: problem for number, problem in problems.items()}
-        for track_id, problem in () if skip_unusable else skipped.items():
+        if skipped and not skip_unusable:
+            track_id, problem = next(iter(skipped.items()))
             raise InputError(f"{track_id!r} cannot be added: {problem}")
         if usable := {one: tracks[one] for one in ids if one not in skipped}:
             addition = _catalog_of(usable, details or {}), self._encoder.vectors(content)
@@ -268,9 +252,8 @@ def _catalog_of(
             own = file_tags(Path(source))._asdict() | {"audio_path": plain_path(Path(source))}
         given = details.get(track_id, {})
         rows.append([track_id, *(_text(given.get(name)) or own.get(name) for name in DETAILS)])
-    return Catalog(
-        pl.DataFrame(rows, dict.fromkeys(["track_id", *DETAILS], pl.String), orient="row")
-    )
+    schema = dict.fromkeys(["track_id", *DETAILS], pl.String)
+    return Catalog(pl.DataFrame(rows, schema, orient="row"))
 
 
 def _whole(name: str, value: int) -> int:
@@ -279,11 +262,14 @@ def _whole(name: str, value: int) -> int:
     return int(value)
 
 
-def _warn(unknown: list[str], kind: str, stacklevel: int = 4) -> None:
+def _warn(unknown: list[str], kind: str) -> None:
     if unknown := list(dict.fromkeys(unknown)):
-        names = ", ".join(map(repr, unknown[:5])) + ", ..." * (len(unknown) > 5)
+        names = ", ".join(map(repr, unknown[:5])) + (", ..." if len(unknown) > 5 else "")
         message = f"left out {len(unknown):,} {kind} track(s) that the model does not know: "
-        warnings.warn(message + names, UnknownTracksWarning, stacklevel=stacklevel)
+        own = takewhile(
+            lambda one: one[0].f_globals is globals(), walk_stack(inspect.currentframe())
+        )
+        warnings.warn(message + names, UnknownTracksWarning, stacklevel=len(list(own)) + 1)
 
 
 def _as_list(names: Names) -> list[str]:

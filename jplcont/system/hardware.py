@@ -57,11 +57,11 @@ def _cgroup_limits() -> Iterator[int]:
     """Those of this process's group and of the groups above it, under cgroup v1 or v2."""
     listing, mounts = _ROOT / "proc/self/cgroup", _ROOT / "sys/fs/cgroup"
     files = {"": "memory.max", "memory": "memory.limit_in_bytes"}
-    for line in listing.read_text().splitlines() if listing.exists() else []:
-        _, controller, name = line.split(":", 2)
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    for _, controller, name in (line.split(":", 2) for line in lines):
         group = Path(name.lstrip("/"))
-        for level in [group, *group.parents] if controller in files else []:
-            with suppress(OSError, ValueError):  # not mounted here, or "max"
+        for level in [group, *group.parents]:
+            with suppress(KeyError, OSError, ValueError):  # another kind, not mounted, or "max"
                 yield int((mounts / controller / level / files[controller]).read_text())
 
 

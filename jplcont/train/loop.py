@@ -119,12 +119,13 @@ def _train(
 
             due = _Due.NOTHING
             if not cluster.joined() or progress.step % _LOG_EVERY == 0:
-                asked = (
-                    _Due.SAVE * (clock() - saved_at > _SAVE_EVERY_SECONDS),
-                    _Due.STOP * (clock() - began >= limit),
-                    _Due.INTERRUPT * interrupted.is_set(),
-                )
-                due = _Due(cluster.highest(max(asked)))
+                if interrupted.is_set():
+                    due = _Due.INTERRUPT
+                elif clock() - began >= limit:
+                    due = _Due.STOP
+                elif clock() - saved_at > _SAVE_EVERY_SECONDS:
+                    due = _Due.SAVE
+                due = _Due(cluster.highest(due))
                 share_of_time = cluster.highest(int(1e4 * min((clock() - began) / limit, 1))) / 1e4
             last = due == _Due.STOP or finished(progress, schedule)
             judged = last or progress.step % (schedule.validate_every or math.inf) == 0
@@ -160,7 +161,7 @@ def _train(
             steps_left = schedule.last_step(progress) - progress.step
             left = min(steps_left * progress.seconds_per_step, limit - progress.seconds)
             share = max(progress.step / schedule.steps, progress.seconds / limit, done)
-            monitor.show(share, left * (not done), f"{rate:,.0f} {task.unit}/s")
+            monitor.show(share, 0 if done else left, f"{rate:,.0f} {task.unit}/s")
             if due == _Due.INTERRUPT:
                 raise KeyboardInterrupt
             if done:

@@ -152,7 +152,7 @@ def test_cpu_devices_share_the_cgroups_memory(tmp_path, monkeypatch, line, limit
 def check_at_mpd_size(changes, limit, devices=1):
     hardware = Hardware(False, devices, False)
     config = sized(configured("default", {"model.width": 400} | changes), 66_000_000, hardware)
-    check_memory(config, MPD_TRACKS, devices, limit, word2vec=True, cnn=True, recommender=True)
+    check_memory(config, MPD_TRACKS, devices, limit, ["word2vec", "cnn", "train"])
 
 
 def test_jobs_that_fit_pass():
