@@ -1,6 +1,5 @@
 """What each command does. JAX is imported only by those that need it."""
 
-import json
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -13,8 +12,8 @@ from jplcont.errors import InputError
 from jplcont.pipeline.inputs import Inputs
 from jplcont.pipeline.older_settings import saved_settings
 from jplcont.pipeline.remembered import Settings, check_trained_with
+from jplcont.pipeline.run import RESULTS, TABLE, run_stages, stored_scores
 from jplcont.system import cluster
-from jplcont.system.files import reporting_damage
 from jplcont.system.forks import check_not_forked
 from jplcont.system.manifest import MODEL, STAGES, Summary
 from jplcont.system.workdir import Workdir
@@ -22,7 +21,6 @@ from jplcont.system.workdir import Workdir
 Result = dict[str, Any]
 
 _WITH_A_MODEL = ("recommend", "similar", "add", "challenge")
-_RESULTS, _TABLE = "results.json", "table.json"
 _DEMO_WORKDIR = "runs/demo"
 _DEMO_SETTINGS = {"cnn.epochs": 12, "train.epochs": 30}
 
@@ -54,50 +52,7 @@ def _settings(request: Request, workdir: Workdir) -> Settings:
 
 
 def _stages(request: Request, workdir: Workdir) -> Result:
-    command, settings = request.command, _settings(request, workdir)
-    inputs = Inputs(workdir, settings)
-    if command in ("prepare", "spectrograms"):
-        inputs.check_for(command)
-        inputs.store()
-        extracted = {"spectrograms": inputs.extract()} if command == "spectrograms" else {}
-        return {"inputs": inputs.summary} | extracted
-
-    from jplcont.pipeline import grid, reporting
-    from jplcont.pipeline.evaluation import evaluated
-    from jplcont.pipeline.stages import experiment_for
-
-    table: Summary | None
-    if command == "table":
-        experiment, scores = grid.table(workdir, inputs, settings)
-        run, table = _stored(workdir, _RESULTS, inputs), scores
-    else:
-        experiment = experiment_for(workdir, inputs, command)
-        fits: dict[str, Any] = {"word2vec": experiment.word2vec, "cnn": experiment.cnn}
-        fit = fits.get(command, experiment.recommender)()
-        if command != "run":
-            overall = {"older_copies": experiment.copies, "fits": experiment.fits.summaries}
-            return experiment.fits.summary_of(fit) | overall
-        run = scores = evaluated(workdir, settings.config.eval.queries)
-        table = _stored(workdir, _TABLE, inputs)
-    result = {"inputs": inputs.summary, "fits": experiment.fits.summaries} | scores
-    name = _TABLE if command == "table" else _RESULTS
-    workdir.write_json(name, result)  # first, so that nothing in the report can cost the scores
-    if settings.config.report.enabled:
-        result["report"] = reporting.write(experiment, run, table)
-        workdir.write_json(name, result)
-    return result
-
-
-def _stored(workdir: Workdir, name: str, inputs: Inputs) -> Summary | None:
-    """Earlier scores, unless they are of other playlists or of another model."""
-    if not (workdir.path / name).is_file():
-        return None
-    with reporting_damage(workdir.path / name):
-        scores = json.loads((workdir.path / name).read_bytes())
-    model = workdir.finished(MODEL)
-    if name == _RESULTS:
-        return scores if model and model.identity == scores.get("model") else None
-    return scores if scores["inputs"]["digest"] == inputs.summary["digest"] else None
+    return run_stages(request.command, workdir, _settings(request, workdir))
 
 
 def _check_model(request: Request, workdir: Workdir) -> Settings:
@@ -119,7 +74,7 @@ def _evaluate(request: Request, workdir: Workdir) -> Result:
 
     settings = _check_model(request, workdir)
     result = evaluated(workdir, settings.config.eval.queries)
-    workdir.write_json(_RESULTS, result)
+    workdir.write_json(RESULTS, result)
     return result
 
 
@@ -128,10 +83,10 @@ def _report(request: Request, workdir: Workdir) -> Result:
     from jplcont.pipeline.evaluation import evaluated
     from jplcont.pipeline.stages import experiment_for
 
-    only_table = (workdir.path / _TABLE).is_file() and not workdir.finished(MODEL)
+    only_table = (workdir.path / TABLE).is_file() and not workdir.finished(MODEL)
     settings = _settings(request, workdir) if only_table else _check_model(request, workdir)
     inputs, limit = Inputs(workdir, settings), settings.config.eval.queries
-    run, table = (_stored(workdir, name, inputs) for name in (_RESULTS, _TABLE))
+    run, table = (stored_scores(workdir, name, inputs) for name in (RESULTS, TABLE))
     if not (only_table and table) and (limit or not run):
         run = evaluated(workdir, limit)
     return {"report": reporting.write(experiment_for(workdir, inputs, "report"), run, table)}

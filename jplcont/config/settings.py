@@ -10,6 +10,7 @@ Section = TypeVar("Section")
 
 # Stands for "sized to the data and the hardware" until `pipeline/sizing.py` fills it in.
 AUTO: Any = None
+WITH_CONTENT = ("cut", "paper", "cold")  # the protocols that test on tracks with content
 
 
 def setting(default: Any, text: str, low: float | None = None, high: float | None = None) -> Any:

@@ -11,7 +11,7 @@ from jplcont.system.manifest import Summary
 
 ALL_GROUPS = "all groups"
 _PLAYS = {"no plays": 0, "1-4 plays": 1, "5-19 plays": 5, "20-99 plays": 20, "100 or more": 100}
-Outcomes = Mapping[str, Sequence[Mapping[str, Outcome]]]  # by system, then seed, then task
+Outcomes = dict[str, list[dict[str, Outcome]]]  # by system, then seed, then task
 
 
 def scores_of(

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,8 @@ class Evaluation:
         self._workdir, self._config, self._inputs, self._split = workdir, config, inputs, split
         self.seconds: dict[str, float] = {}  # each system's, with its setting up
         self._limit, self._library = limit, workdir.finished("library") if config.audio else None
+        catalog = self._library and self._library.summary["catalog"]
+        self._cache_key = [split.identity, inputs.identity, limit, config.seed, catalog]
 
     @cached_property
     def _playlists(self) -> Playlists:
@@ -47,40 +49,27 @@ class Evaluation:
         protocol, seed = self._config.split.protocol, self._config.seed
         return tasks_of(protocol, self._split.folder, self._playlists, self._limit, seed)
 
-    def _evaluated(
-        self, slot: str, upstream: list[Any], systems: Callable[[], Named]
-    ) -> dict[str, Any]:
-        """Outcomes by system, and then by task."""
-
+    def _evaluated(self, slot: str, upstream: list[Any], systems: Callable[[], Named]) -> Outcomes:
         def fill(folder: Path) -> Summary:
             cache_compilations()
             outcomes, began = {}, time.perf_counter()
             seconds: Summary = {}
+            tasks = {title: one for title, one in self._tasks.items() if not isinstance(one, str)}
             for name, system in systems():
                 _log.info("Testing %s", name)
-                sitting = self._tasks.items()
-                outcomes[name] = {
-                    t: e.evaluate(system) for t, e in sitting if not isinstance(e, str)
-                }
+                outcomes[name] = {title: task.evaluate(system) for title, task in tasks.items()}
                 del system  # there may be no room for the next one's table beside it
                 seconds[name] = time.perf_counter() - began - sum(seconds.values())
             if cluster.leading():
                 save_params(folder / _OUTCOMES, outcomes)
             return seconds
 
-        cache_key = [
-            *upstream,
-            self._split.identity,
-            self._inputs.identity,
-            self._limit,
-            self._config.seed,
-        ]
-        cache_key.append(self._library and self._library.summary["catalog"])
+        cache_key = [*upstream, *self._cache_key]
         stage = self._workdir.stage(f"scores.{slot}", cache_key, fill, together=True)
         self.seconds |= stage.summary
-        return load_params(stage.folder / _OUTCOMES)
+        return {name: [one] for name, one in load_params(stage.folder / _OUTCOMES).items()}
 
-    def of_model(self, slot: str, model: Stage) -> dict[str, Any]:
+    def of_model(self, slot: str, model: Stage) -> Outcomes:
         def systems() -> Named:
             return model_systems(Bundle.load(model.folder), self._playlists.names, device_mesh())
 
@@ -88,19 +77,14 @@ class Evaluation:
 
     def of_baselines(self, slot: str, word2vec: Stage | None, encoder: Stage | None) -> Outcomes:
         def systems() -> Named:
-            split, content = (
-                Split.load(self._split.folder),
-                "audio" if self._config.audio else "features",
-            )
+            split = Split.load(self._split.folder)
+            content = "audio" if self._config.audio else "features"
             vectors = load_vectors(word2vec) if word2vec else None
             predicted = Predicted.load(encoder.folder) if encoder else None
             return baselines(split, self._playlists, vectors, predicted, content, device_mesh())
 
         upstream = [stage and stage.identity for stage in (word2vec, encoder)]
-        return {
-            name: [one]
-            for name, one in self._evaluated(f"{slot}.baselines", upstream, systems).items()
-        }
+        return self._evaluated(f"{slot}.baselines", upstream, systems)
 
     def scores(self, outcomes: Outcomes, compared_with: Sequence[str]) -> Summary:
         counts = Split.load(self._split.folder).counts()
@@ -130,12 +114,10 @@ def evaluated(workdir: Workdir, limit: int | None) -> Summary:
             "trained; `run` or `train` makes a new one"
         )
     evaluation = Evaluation(workdir, split, config, limit)
-    own: Mapping[str, Any] = evaluation.of_model(MODEL, model)
+    own = evaluation.of_model(MODEL, model)
     used = (workdir.upstream(model, kind) for kind in ("word2vec", "encoder"))
-    compared_with = evaluation.of_baselines(MODEL, *used)
-    scores = evaluation.scores(
-        {name: [one] for name, one in own.items()} | dict(compared_with), [*compared_with]
-    )
+    others = evaluation.of_baselines(MODEL, *used)
+    scores = evaluation.scores(own | others, list(others))
     system = next(iter(own))
     return scores | {
         "model": workdir.model().identity,

@@ -115,9 +115,9 @@ class Fits:
         return stage
 
     def _folder_for(self, plan: Plan, steps: int) -> Path:
-        """The fit with this checkpoint key that has come farthest without passing `steps`, or a new one.
+        """The plan's fit that has come farthest without passing `steps`, or a new one.
 
-        Further folders with one key end in `.1`, `.2` and so on.
+        Further folders of one checkpoint key end in `.1`, `.2` and so on.
         """
 
         def name(precision: str) -> str:

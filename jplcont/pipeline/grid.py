@@ -3,8 +3,9 @@
 import logging
 from typing import Any, get_args
 
-from jplcont.config.settings import Config, SplitConfig, overridden
+from jplcont.config.settings import WITH_CONTENT, Config, SplitConfig, overridden
 from jplcont.errors import InputError
+from jplcont.eval.scores import Outcomes
 from jplcont.pipeline.choices import SIZES
 from jplcont.pipeline.evaluation import Evaluation
 from jplcont.pipeline.inputs import Inputs
@@ -26,7 +27,7 @@ def _protocols(inputs: Inputs) -> list[str]:
     for name in names:
         if name not in _PROTOCOLS:
             raise InputError(f"--eval.protocols: {name!r} is none of {', '.join(_PROTOCOLS)}")
-        if name in ("cut", "paper", "cold") and not inputs.has_content:
+        if name in WITH_CONTENT and not inputs.has_content:
             raise InputError(f"the {name} protocol needs --audio=FOLDER or --features=FILE")
     return list(dict.fromkeys(names))
 
@@ -45,11 +46,8 @@ def _content_inits(config: Config) -> tuple[str, ...]:
 
 def table(workdir: Workdir, inputs: Inputs, settings: Settings) -> tuple[Experiment, Summary]:
     """The first protocol's scores, and those of each under "protocols"."""
-    protocols, inits, seeds = (
-        _protocols(inputs),
-        _content_inits(inputs.config),
-        inputs.config.eval.seeds,
-    )
+    protocols, inits = _protocols(inputs), _content_inits(inputs.config)
+    seeds = inputs.config.eval.seeds
 
     def config_of(changes: dict[str, Any]) -> Config:
         cell = {"split.protocol": protocols[0]} | changes
@@ -91,20 +89,20 @@ def _scores(
 ) -> Summary:
     first, config = experiments[0], experiments[0].config
     evaluation = Evaluation(first.workdir, first.split_stage, config, config.eval.queries)
-    outcomes: dict[str, list[Any]] = {name: [] for name in cells}
+    outcomes: Outcomes = {name: [] for name in cells}
     slots = []
     for experiment in experiments:
         for name, cell in cells.items():
             slot = experiment.slot(f"{cell.model.kind}.{cell.table.init}")
             model = experiment.scored(_within(experiment, cell), name, slot, cell=True)
-            outcomes[name] += evaluation.of_model(slot, model).values()
+            outcomes[name] += evaluation.of_model(slot, model)[cell.model.kind]
             slots.append(slot)
     encoder = first.cnn(_within(first, swapped[0])) if swapped else None
     baselines = evaluation.of_baselines(config.split.protocol, first.word2vec(), encoder)
     # Under `cold` the first row misses every cold target, so there is nothing to learn from it.
     compared_with = list(baselines) if config.split.protocol == "cold" else [_FIRST_ROW]
     seeds = [experiment.config.seed for experiment in experiments]
-    return evaluation.scores(outcomes | dict(baselines), compared_with) | {
+    return evaluation.scores(outcomes | baselines, compared_with) | {
         "seeds": seeds,
         "cells": slots,
     }

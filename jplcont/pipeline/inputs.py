@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from jplcont.config.settings import flattened
+from jplcont.config.settings import WITH_CONTENT, flattened
 from jplcont.data.audio.extraction import SKIPPED_LIST, extract
 from jplcont.data.audio.library import Library, completed, completed_digest
 from jplcont.data.audio.store import SpectrogramStore
@@ -26,7 +26,6 @@ from jplcont.system.manifest import Summary
 from jplcont.system.workdir import Workdir
 
 _log = logging.getLogger(__name__)
-_PROTOCOLS_WITH_CONTENT = ("cut", "paper", "cold")
 
 
 class Inputs:
@@ -115,7 +114,7 @@ class Inputs:
         needs = {
             "cnn": command == "cnn",
             f"--table.init={config.table.init}": config.table.swapped,
-            f"--split.protocol={protocol}": protocol in _PROTOCOLS_WITH_CONTENT,
+            f"--split.protocol={protocol}": protocol in WITH_CONTENT,
         }
         for what, needed in needs.items():
             if needed and not self.has_content:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jplcont.config.settings import Config, filled, flattened, overridden
+from jplcont.config.settings import WITH_CONTENT, Config, filled, flattened, overridden
 from jplcont.data.copies import copies_summary, copies_under, without
 from jplcont.data.groups import group_numbers, shared_groups
 from jplcont.data.protocols import split_challenge, split_cold
@@ -121,7 +121,7 @@ class Experiment:
     def split_stage(self) -> Stage:
         playlists, read = self.inputs.playlists, self.inputs.summary["digest"]
         protocol, seed, pool = self.config.split.protocol, self.inputs.config.seed, None
-        if protocol in ("cut", "paper", "cold"):
+        if protocol in WITH_CONTENT:
             pool = self._clips.tracks[self._clips.partitions == Partition.TEST]
         if protocol == "cold" and pool is not None:
             pool = playlists.catalog.sorted_by_id(pool)
@@ -214,9 +214,8 @@ class Experiment:
     def _training_inputs(self, encoder: Stage | None) -> TrainingInputs:
         if encoder is None:
             return TrainingInputs(self.inputs.playlists)
-        return TrainingInputs(
-            self.inputs.playlists, Predicted.load(encoder.folder), encoder.folder / ENCODER
-        )
+        predicted = Predicted.load(encoder.folder)
+        return TrainingInputs(self.inputs.playlists, predicted, encoder.folder / ENCODER)
 
     def scored(self, config: Config, name: str, slot: str, *, cell: bool = False) -> Stage:
         """A fit that never sees a held-out position. A table's cell uses content only to start."""
@@ -235,9 +234,8 @@ class Experiment:
         if encoder and (swaps or config.table.content_dropout):
             upstream.append(encoder.identity)
         if word2vec and config.table.init != "scratch":
-            pretrained = with_test_rows(
-                load_vectors(word2vec), training.predicted if swaps else None
-            )
+            predicted = training.predicted if swaps else None
+            pretrained = with_test_rows(load_vectors(word2vec), predicted)
             upstream.append(word2vec.identity)
         groups = self._shared_groups if config.table.groups else None
         if groups is not None and groups.size:
@@ -251,9 +249,8 @@ class Experiment:
             }
             return summary | used | {"split": split}
 
-        plan = Plan(
-            "train", self.label + name, slot, config, upstream, labels, "" if cell else MODEL
-        )
+        fit_slot = "" if cell else MODEL
+        plan = Plan("train", self.label + name, slot, config, upstream, labels, fit_slot)
         return self.fits.stage(plan, learn)
 
     def recommender(self) -> Stage:

@@ -107,7 +107,7 @@ class Encoder:
             wanted = "audio files" if audio else f"vectors of {shape[0]} features"
             raise InputError(f"this model's encoder takes {wanted}, as it did in training")
         if audio and len(tracks) > MOST_FILES:
-            raise InputError(f"{len(sources):,} files are over the limit of {MOST_FILES:,} at once")
+            raise InputError(f"{len(tracks):,} files are over the limit of {MOST_FILES:,} at once")
         found = decoded(tracks) if audio else list(map(self._features, tracks))
         usable = [one for one in found if not isinstance(one, str)]
         inputs = np.zeros((len(usable), *shape), np.uint8 if audio else np.float32)
