@@ -2,15 +2,13 @@
 
 from pathlib import Path
 
-from jplcont.data.audio.store import write_atomically
 from jplcont.errors import InputError
 from jplcont.report.contents import Contents
 from jplcont.report.csv_tables import as_csv
 from jplcont.report.latex_tables import as_latex
 from jplcont.report.markdown_tables import as_markdown
 from jplcont.report.outline import outline_of
-
-__all__ = ["write_report"]
+from jplcont.system.files import write_atomically
 
 
 def write_report(contents: Contents, folder: Path) -> Path:

@@ -1,11 +1,10 @@
 """Reads scores into the cells of one column. Whatever a system lacks shows as a dash."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from jplcont.report.contents import Scores
 from jplcont.report.table import Cell, kind_and_init
-from jplcont.report.wording import interval, is_number, number, p_value
+from jplcont.report.wording import MISSING, interval, number
 
 
 def statistic(scores: Scores, system: str, *keys: str) -> Any:
@@ -16,7 +15,7 @@ def statistic(scores: Scores, system: str, *keys: str) -> Any:
     return found
 
 
-def systems_of(tests: Iterable[Scores]) -> list[str]:
+def systems_of(*tests: Scores) -> list[str]:
     """Every system in any of the tests, with each model's variants together, then the rest."""
     names = list(dict.fromkeys(name for scores in tests for name in scores["systems"]))
     kinds = [*filter(None, (kind_and_init(name)[0] for name in names)), ""]
@@ -25,10 +24,10 @@ def systems_of(tests: Iterable[Scores]) -> list[str]:
 
 def ranked(values: list[float | None], metric: str) -> list[Cell]:
     """The best in bold, unless nothing is worse."""
-    form = _form(metric)
-    shown = {number(value, form) for value in values if is_number(value)}
+    texts = [number(value, _form(metric)) for value in values]
+    shown = set(texts) - {MISSING}
     best = (min if metric == "clicks" else max)(shown, key=float) if len(shown) > 1 else None
-    return [Cell(text, bold=text == best) for text in (number(value, form) for value in values)]
+    return [Cell(text, bold=text == best) for text in texts]
 
 
 def values(scores: Scores, systems: list[str], metric: str) -> list[Cell]:
@@ -48,9 +47,9 @@ def paired(scores: Scores, system: str, metric: str) -> tuple[Cell, Cell]:
     if system == scores.get("baseline"):
         return Cell("baseline"), Cell("")
     test = statistic(scores, system, "against_baseline", metric) or {}
-    form = f"+{_form(metric)}"
+    form, p = f"+{_form(metric)}", test.get("p")
     difference = Cell(number(test.get("difference"), form), interval(test.get("interval"), form))
-    return difference, Cell(p_value(test.get("p")))
+    return difference, Cell("<0.001" if p is not None and p < 0.001 else number(p, ".3f"))
 
 
 def _form(metric: str) -> str:

@@ -16,8 +16,6 @@ _FIELDS = (
     *("baseline", "difference", "difference_low", "difference_high", "p", *_COUNTS, "generated"),
 )
 
-Record = dict[str, Any]
-
 
 def as_csv(outline: Outline) -> str:
     text = io.StringIO()
@@ -28,12 +26,12 @@ def as_csv(outline: Outline) -> str:
     return text.getvalue()
 
 
-def _records(outline: Outline) -> Iterator[Record]:
+def _records(outline: Outline) -> Iterator[dict[str, Any]]:
     for section in outline.sections:
         for part in section.parts:
             for group, scores in part.tests.items():
                 place = {
-                    "source": section.source,
+                    "source": section.command,
                     "protocol": scores["protocol"],
                     "view": part.title,
                     "group": group,
@@ -44,7 +42,7 @@ def _records(outline: Outline) -> Iterator[Record]:
                         yield place | {"system": system} | record
 
 
-def _metrics(scores: Scores, system: str) -> Iterator[Record]:
+def _metrics(scores: Scores, system: str) -> Iterator[dict[str, Any]]:
     for metric, value in scores["systems"][system].items():
         record = {"metric": metric, "value": value}
         if bounds := statistic(scores, system, "intervals", metric):
@@ -58,7 +56,7 @@ def _metrics(scores: Scores, system: str) -> Iterator[Record]:
         yield {"metric": "coverage@10", "value": coverage}
 
 
-def _breakdowns(scores: Scores, system: str) -> Iterator[Record]:
+def _breakdowns(scores: Scores, system: str) -> Iterator[dict[str, Any]]:
     for metric, values in (statistic(scores, system, "by_seed") or {}).items():
         for seed, value in zip(scores.get("seeds", []), values, strict=False):
             yield {"seed": seed, "metric": metric, "value": value}
@@ -75,4 +73,4 @@ def _inert(value: Any) -> Any:
     if not isinstance(value, str):
         return value if is_number(value) else None
     text = printable(value)
-    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + text
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import matplotlib.style
+import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -50,14 +51,14 @@ _STYLE: dict[str, Any] = {
 }
 
 
-def svg(name: str, draw: Callable[[Figure], None]) -> Markup:
+def svg(name: str, draw: Callable[..., None], *arguments: Any) -> Markup:
     """Draws on a new figure. `name` must be unique in the page: it keeps the SVG's ids apart."""
     style = _STYLE | {"svg.hashsalt": name}
     text = io.StringIO()
     with matplotlib.style.context(["default", style]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(layout="constrained")
-        draw(figure)
+        draw(figure, *arguments)
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         figure.savefig(text, format="svg", dpi=180, metadata=metadata)
     element = text.getvalue()[text.getvalue().index("<svg") :]
@@ -70,9 +71,10 @@ def panels(figure: Figure, rows: int, columns: int, height: float, **sharing: An
     return list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
 
 
-def scatter(axes: Axes, x: Any, y: Any, colour: Any, among: int, **style: Any) -> Any:
-    """Dots that suit a panel of `among` points in all."""
-    many = among > _VECTOR_POINTS
+def scatter(axes: Axes, points: np.ndarray, colour: str, chosen: Any = ..., **style: Any) -> Any:
+    """The `chosen` of the points, as dots that suit a panel which holds them all."""
+    x, y = points[chosen].T
+    many = len(points) > _VECTOR_POINTS
     return axes.scatter(x, y, s=9 if many else 22, color=colour, lw=0, rasterized=many, **style)
 
 
@@ -81,7 +83,7 @@ def colours_of(names: Iterable[str]) -> dict[str, str]:
 
 
 def legend(figure: Figure, handles: dict[str, Any]) -> None:
-    columns = len(handles) if len(handles) <= 5 else 4 + (len(handles) > 8)
+    columns = 4 if 6 <= len(handles) <= 8 else min(len(handles), 5)
     labels = [label(name, 32) for name in handles]
     figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=columns)
 

@@ -12,29 +12,24 @@ _MOST_REGIONS = 10
 _TRACKS_A_REGION = 8
 
 
-class Embedding(NamedTuple):
-    points: np.ndarray  # [n, 2]
-    method: str
-
-
 class Region(NamedTuple):
     members: np.ndarray  # indices of points
     artists: list[tuple[str, int]]  # the most frequent, with their counts
 
 
-def embed(vectors: np.ndarray) -> Embedding:
-    """Seeded t-SNE of the vectors' directions, or PCA if they are too few."""
+def embed(vectors: np.ndarray) -> tuple[np.ndarray, str]:
+    """Points [n, 2] and their method: seeded t-SNE of the directions, or PCA if they are few."""
     vectors = np.nan_to_num(np.asarray(vectors, float), posinf=0, neginf=0)
     directions = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
     if len(np.unique(directions.round(6), axis=0)) < _FEWEST_FOR_TSNE:
         left, scales, _ = np.linalg.svd(directions - directions.mean(0), full_matrices=False)
-        return Embedding(np.pad(left * scales, [(0, 0), (0, 1)])[:, :2], "PCA")
+        return np.pad(left * scales, [(0, 0), (0, 1)])[:, :2], "PCA"
 
     from sklearn.manifold import TSNE  # Takes a second to import.
 
     tsne = TSNE(perplexity=_PERPLEXITY, max_iter=500, angle=0.7, random_state=0)
     with threadpool_limits(1):  # Threads would change the order of sums, and so the map.
-        return Embedding(tsne.fit_transform(directions), "t-SNE")
+        return tsne.fit_transform(directions), "t-SNE"
 
 
 def regions(points: np.ndarray, artists: list[str | None]) -> list[Region]:

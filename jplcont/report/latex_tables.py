@@ -44,7 +44,8 @@ def _float(caption: str, table: Table) -> Iterator[str]:
     yield from _headings(table)
     yield r"\midrule"
     for row in table.rows:
-        yield from [r"\midrule"] * row.ruled
+        if row.ruled:
+            yield r"\midrule"
         yield _line([_escape(row.system), *map(_cell, row.cells)])
         if any(cell.interval for cell in row.cells):
             yield _line(["", *(rf"{{\tiny {_signed(cell.interval)}}}" for cell in row.cells)])

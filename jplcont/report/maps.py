@@ -21,8 +21,8 @@ def overview(
 ) -> None:
     """Which tracks have `content`, and the regions. With neither, the bare points."""
     with_content = np.asarray(tracks.has_content, bool)
-    both = bool(with_content.any() and regions)
-    panels = drawing.panels(figure, 1, 1 + both, 5.4)
+    both = with_content.any() and regions
+    panels = drawing.panels(figure, 1, 2 if both else 1, 5.4)
     if not both:
         figure.set_figwidth(0.65 * drawing.WIDTH)
     for axes in panels:
@@ -32,7 +32,7 @@ def overview(
     if regions:
         _regions(panels[-1], points, regions)
     elif not with_content.any():
-        _dots(panels[0], points, slice(None), drawing.COLOURS[0])
+        drawing.scatter(panels[0], points, drawing.COLOURS[0])
 
 
 def _content(axes: Axes, points: np.ndarray, with_content: np.ndarray, content: str) -> None:
@@ -40,7 +40,7 @@ def _content(axes: Axes, points: np.ndarray, with_content: np.ndarray, content: 
         ("without", ~with_content, drawing.GREY),
         ("with", with_content, drawing.COLOURS[0]),
     ):
-        _dots(axes, points, chosen, colour, label=f"{word} {content} ({chosen.sum():,})")
+        drawing.scatter(axes, points, colour, chosen, label=f"{word} {content} ({chosen.sum():,})")
     axes.set_title(f"Tracks with {content}")
     axes.legend(
         loc="lower right", bbox_to_anchor=(1, 0.99), ncols=2, borderaxespad=0, handlelength=0.5
@@ -51,7 +51,7 @@ def _regions(axes: Axes, points: np.ndarray, regions: list[Region]) -> None:
     axes.set_title("Regions and their most frequent artists")
     for number, (x, y) in enumerate(label_places(points, regions)):
         region = regions[number]
-        _dots(axes, points, region.members, drawing.COLOURS[number], alpha=0.55)
+        drawing.scatter(axes, points, drawing.COLOURS[number], region.members, alpha=0.55)
         lines = [str(number + 1), *(drawing.label(artist, 20) for artist, _ in region.artists[:2])]
         # One text a line: a text of several is centred by widths that only a browser knows.
         for row, line in enumerate(lines):
@@ -101,10 +101,10 @@ def widths(figure: Figure, maps: list[TrackMap]) -> None:
         points, method = embed(tracks.vectors)
         _frame(axes, drawing.label(tracks.title, 32))
         axes.set_xlabel(f"{method} of {len(points):,} of {tracks.total:,} tracks")
-        _dots(axes, points, slice(None), drawing.GREY if colours else drawing.COLOURS[0])
+        drawing.scatter(axes, points, drawing.GREY if colours else drawing.COLOURS[0])
         for artist, colour in colours.items():
             theirs = np.array([name == artist for name in tracks.artists])
-            handles[artist] = _dots(axes, points, theirs, colour)
+            handles[artist] = drawing.scatter(axes, points, colour, theirs)
     for axes in panels[len(maps) :]:
         axes.set_visible(False)
     if handles:
@@ -115,10 +115,3 @@ def _frame(axes: Axes, title: str) -> None:
     axes.set(title=title, xticks=[], yticks=[])
     axes.margins(0.08)
     axes.spines[:].set(visible=True, color="#dde2e7")
-
-
-def _dots(
-    axes: Axes, points: np.ndarray, chosen: np.ndarray | slice, colour: str, **style: object
-) -> object:
-    x, y = points[chosen].T
-    return drawing.scatter(axes, x, y, colour, len(points), **style)

@@ -23,10 +23,10 @@ def as_markdown(outline: Outline) -> str:
 
 
 def _lines(table: Table) -> Iterator[str]:
-    headings = [
-        _escape(f"{c.group} {c.heading}" + f" ({c.group_note})" * bool(c.group_note))
-        for c in table.columns
-    ]
+    headings = []
+    for column in table.columns:
+        note = f" ({column.group_note})" if column.group_note else ""
+        headings.append(_escape(f"{column.group} {column.heading}{note}"))
     yield _line(["system", *headings])
     yield _line(["---", *["---:"] * len(headings)])
     for row in table.rows:
@@ -38,8 +38,8 @@ def _line(cells: Iterable[str]) -> str:
 
 
 def _cell(cell: Cell) -> str:
-    emphasis = "**" * cell.bold
-    return f"{emphasis}{_escape(cell.text)}{emphasis} {cell.interval}".rstrip()
+    text = f"**{_escape(cell.text)}**" if cell.bold else _escape(cell.text)
+    return f"{text} {cell.interval}".rstrip()
 
 
 def _escape(text: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from jplcont.report.contents import Contents, Scores
 from jplcont.report.score_tables import challenge_tables, side_by_side, tables_of
 from jplcont.report.table import Table
-from jplcont.report.wording import GENERATED, PROTOCOLS
+from jplcont.report.wording import GENERATED, PROTOCOLS, skipped
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Section:
-    source: str  # the command that scored it
+    command: str  # the one that scored it
     title: str
     scores: Scores
     parts: list[Part]
@@ -52,27 +52,22 @@ def outline_of(contents: Contents) -> Outline:
         sections.append(_section("table", f"Table 1 under {protocol}", scores))
     used = {s.scores["protocol"] for s in sections} | {c.protocol for c in contents.curves}
     return Outline(
-        warning=GENERATED * contents.generated,
+        warning=GENERATED if contents.generated else "",
         protocols={name: definition for name, definition in PROTOCOLS.items() if name in used},
         table_one=side_by_side(contents.table) if contents.table else None,
         sections=sections,
     )
 
 
-def _section(source: str, title: str, scores: Scores) -> Section:
+def _section(command: str, title: str, scores: Scores) -> Section:
     inherited = {key: scores[key] for key in ("protocol", "seeds", "baseline") if key in scores}
-    main = "cold targets in the full catalogue" * (scores["protocol"] == "cold")
+    main = "cold targets in the full catalogue" if scores["protocol"] == "cold" else ""
     views = {name: inherited | view for name, view in scores.get("views", {}).items()}
     parts = [Part(main, {"": scores}, list(tables_of(scores)))]
     for name, view in views.items():
         first, *others = tables_of(view)
         parts.append(Part(name, {"": view}, [first, *(replace(t, folded=True) for t in others)]))
     if groups := {name: inherited | group for name, group in scores.get("challenge", {}).items()}:
-        skipped = [
-            f"Skipped {name}: {group['skipped'].rstrip('.')}."
-            for name, group in groups.items()
-            if "skipped" in group
-        ]
         tables = list(challenge_tables(scores["protocol"], groups))
-        parts.append(Part("challenge metrics", groups, tables, " ".join(skipped)))
-    return Section(source, title, scores, parts)
+        parts.append(Part("challenge metrics", groups, tables, " ".join(skipped(groups))))
+    return Section(command, title, scores, parts)

@@ -1,6 +1,5 @@
 """The report as one HTML file, with its figures inline."""
 
-from functools import partial
 from typing import Any
 
 import jinja2
@@ -38,25 +37,21 @@ def as_html(contents: Contents, outline: Outline) -> str:
 
 
 def _figures(contents: Contents, outline: Outline) -> dict[str, Markup]:
-    drawings = {
-        section.title: partial(plots.by_cutoff, scores=section.scores)
-        for section in outline.sections
-    }
+    figures = {one.title: svg(one.title, plots.by_cutoff, one.scores) for one in outline.sections}
     if curves := [curve for curve in contents.curves if curve.steps]:
-        drawings["convergence"] = partial(plots.convergence, curves=curves)
+        figures["convergence"] = svg("convergence", plots.convergence, curves)
     if widths := [tracks for tracks in contents.width_maps if len(tracks.vectors)]:
-        drawings["widths"] = partial(maps.widths, maps=widths)
+        figures["widths"] = svg("widths", maps.widths, widths)
     if encoders := [norms for norms in contents.norms if len(norms.predicted)]:
-        drawings["lengths"] = partial(plots.lengths, encoders=encoders)
-    return {name: svg(name, draw) for name, draw in drawings.items()}
+        figures["lengths"] = svg("lengths", plots.lengths, encoders)
+    return figures
 
 
 def _track_map(tracks: TrackMap, content: str) -> dict[str, Any]:
     points, method = embed(tracks.vectors)
     found = regions(points, tracks.artists) if any(tracks.artists) else []
-    draw = partial(maps.overview, tracks=tracks, points=points, regions=found, content=content)
     return {
-        "svg": svg("map", draw),
+        "svg": svg("map", maps.overview, tracks, points, found, content),
         "method": method,
         "size": len(points),
         "regions": list(zip(found, COLOURS, strict=False)),

@@ -1,6 +1,7 @@
 """Scores by K, convergence, and the lengths of predicted vectors."""
 
-from collections.abc import Iterable
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -13,8 +14,10 @@ from jplcont.report.score_tables import cutoffs_of
 from jplcont.report.table import kind_and_init
 from jplcont.report.wording import metric_name
 
-ENCODERS = {"cnn": "CNN", "dilated_cnn": "Dilated CNN", "features": "Feature network"}
+_ENCODERS = {"cnn": "CNN", "dilated_cnn": "Dilated CNN", "features": "Feature network"}
+# They come first, so that each has the same colour in every figure.
 _INITS = ("scratch", "word2vec", "word2vec + cnn", "word2vec + dilated_cnn")
+_DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))  # Dots alone are the baseline's.
 
 
 def by_cutoff(figure: Figure, scores: Scores) -> None:
@@ -24,9 +27,8 @@ def by_cutoff(figure: Figure, scores: Scores) -> None:
     panels = drawing.panels(figure, 1, len(families), 3.5)
     for axes, (family, cutoffs) in zip(panels, families.items(), strict=True):
         for name, (colour, dashes) in styles.items():
-            values = np.array(
-                [scores["systems"][name].get(f"{family}@{k}") for k in cutoffs], float
-            )
+            metrics = scores["systems"][name]
+            values = np.array([metrics.get(f"{family}@{k}") for k in cutoffs], float)
             (lines[name],) = axes.plot(cutoffs, values, color=colour, ls=dashes, marker="o")
         axes.set(title=f"{metric_name(family)}@K", xlabel="K", xscale="log", ylim=(0, None))
         axes.set_xticks(cutoffs, map(str, cutoffs))
@@ -35,24 +37,19 @@ def by_cutoff(figure: Figure, scores: Scores) -> None:
     drawing.legend(figure, lines)
 
 
-def _line_styles(scores: Scores) -> dict[str, tuple[str, str]]:
+def _line_styles(scores: Scores) -> dict[str, tuple[str, Any]]:
     """In Table 1, colour shows the initialisation and dashes the model."""
-    names, baseline = systems_of([scores]), scores.get("baseline")
+    names, baseline = systems_of(scores), scores.get("baseline")
     models = {name: kind_and_init(name) for name in names if all(kind_and_init(name))}
     if models:  # The other baselines would hide them, and are in the tables.
-        colours = _init_colours(init for _, init in models.values())
-        styles = {
-            name: (colours[init], "-" if kind == "sasrec" else "--")
-            for name, (kind, init) in models.items()
-        }
+        kinds, inits = zip(*models.values(), strict=True)
+        colours = drawing.colours_of([*_INITS, *inits])
+        dashes = dict(zip(dict.fromkeys(kinds), cycle(_DASHES)))
+        styles = {name: (colours[init], dashes[kind]) for name, (kind, init) in models.items()}
     else:
         colours = drawing.colours_of(name for name in names if name != baseline)
         styles = {name: (colour, "-") for name, colour in colours.items()}
     return styles | {name: (drawing.INK, ":") for name in names if name == baseline}
-
-
-def _init_colours(inits: Iterable[str]) -> dict[str, str]:
-    return drawing.colours_of([*_INITS, *inits])
 
 
 def convergence(figure: Figure, curves: list[Curve]) -> None:
@@ -61,12 +58,12 @@ def convergence(figure: Figure, curves: list[Curve]) -> None:
     protocols = list(dict.fromkeys(curve.protocol for curve in curves))
     places = [(kind, protocol) for kind in kinds for protocol in protocols]
     shape = (len(kinds), len(protocols)) if len(protocols) > 1 else (1, len(kinds))
-    colours = _init_colours(curve.init for curve in curves)
+    colours = drawing.colours_of([*_INITS, *(curve.init for curve in curves)])
     lines = {}
     for axes, place in zip(drawing.panels(figure, *shape, 3.0), places, strict=True):
         shown = [curve for curve in curves if (curve.kind, curve.protocol) == place]
         for curve in shown:
-            marker = "o" * (len(curve.steps) < 15)  # A line alone would not show a single point.
+            marker = "o" if len(curve.steps) < 15 else ""  # A line would not show a single point.
             (lines[curve.init],) = axes.plot(
                 curve.steps, curve.scores, color=colours[curve.init], marker=marker, alpha=0.85
             )
@@ -87,10 +84,10 @@ def lengths(figure: Figure, encoders: list[Norms]) -> None:
     handles = {}
     for norms in encoders:
         colour, tracks = colours[norms.encoder], len(norms.predicted)
-        name = f"{ENCODERS.get(norms.encoder, norms.encoder)}, {tracks:,} tracks"
+        name = f"{_ENCODERS.get(norms.encoder, norms.encoder)}, {tracks:,} tracks"
         counts, _ = np.histogram(norms.predicted, edges)
         handles[name] = histogram.stairs(counts, edges, fill=True, color=colour, alpha=0.5, lw=0)
-        drawing.scatter(cloud, norms.predicted, norms.cosines, colour, tracks, alpha=0.5)
+        drawing.scatter(cloud, np.column_stack([norms.predicted, norms.cosines]), colour, alpha=0.5)
     true = float(np.concatenate([norms.true for norms in encoders]).mean())
     line, _ = [axes.axvline(true, color=drawing.INK, ls=":") for axes in (histogram, cloud)]
     histogram.set(title="Predicted and true lengths", xlabel="predicted length", ylabel="tracks")

@@ -2,22 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
+from jplcont.report import wording
 from jplcont.report.columns import estimates, paired, ranked, statistic, systems_of, values
 from jplcont.report.contents import Scores
 from jplcont.report.table import Cell, Column, Table
-from jplcont.report.wording import (
-    CHALLENGE_METRICS,
-    MISSING,
-    conditions,
-    metric_name,
-    number,
-    query_count,
-    scope,
-)
+from jplcont.report.wording import CHALLENGE_METRICS, metric_name, query_count, scope
 
 HEADLINE_METRICS = ("ndcg@10", "hr@10", "map@10")
 _COMPARED_METRICS = HEADLINE_METRICS[:2]
-_ALL_GROUPS = "all groups"
 
 
 def side_by_side(tests: dict[str, Scores]) -> Table:
@@ -31,7 +23,7 @@ def side_by_side(tests: dict[str, Scores]) -> Table:
 
 def tables_of(scores: Scores) -> Iterator[Table]:
     """The tables of one test or view."""
-    caption = f"{scope(scores)} {conditions(scores)}"
+    caption = f"{scope(scores)} {wording.conditions(scores)}"
     yield _comparison("Scores at 10", caption, scores, _COMPARED_METRICS)
     yield from _by_popularity(scores)
     yield from _by_seed(scores)
@@ -40,18 +32,20 @@ def tables_of(scores: Scores) -> Iterator[Table]:
 
 def challenge_tables(protocol: str, groups: dict[str, Scores]) -> Iterator[Table]:
     scored = {name: group for name, group in groups.items() if "skipped" not in group}
-    if overall := scored.get(_ALL_GROUPS):
+    if not scored:
+        return
+    if overall := scored.get("all groups"):
         caption = " ".join([scope(overall), *CHALLENGE_METRICS.values()])
         yield _comparison("All seed groups", caption, overall, CHALLENGE_METRICS)
-    for metric, definition in CHALLENGE_METRICS.items() if scored else ():
+    for metric, definition in CHALLENGE_METRICS.items():
         title = f"{metric_name(metric)} by seed group"
         yield _across(title, f"Protocol {protocol}. {definition}", scored, [metric])
 
 
 def _across(title: str, caption: str, tests: dict[str, Scores], metrics: Iterable[str]) -> Table:
-    systems = systems_of(tests.values())
+    systems = systems_of(*tests.values())
     columns = [
-        Column(name, query_count(scores), metric_name(metric), estimates(scores, systems, metric))
+        Column(name, metric_name(metric), estimates(scores, systems, metric), query_count(scores))
         for name, scores in tests.items()
         for metric in metrics
     ]
@@ -59,66 +53,53 @@ def _across(title: str, caption: str, tests: dict[str, Scores], metrics: Iterabl
 
 
 def _comparison(title: str, caption: str, scores: Scores, metrics: Iterable[str]) -> Table:
-    systems = systems_of([scores])
+    systems = systems_of(scores)
     compared = any(statistic(scores, name, "against_baseline") for name in systems)
     columns = []
     for metric in metrics:
         group = metric_name(metric)
-        columns.append(Column(group, "", "score", estimates(scores, systems, metric)))
+        columns.append(Column(group, "score", estimates(scores, systems, metric)))
         if compared:
             tests = [paired(scores, name, metric) for name in systems]
-            columns.append(Column(group, "", "difference", [test[0] for test in tests]))
-            columns.append(Column(group, "", "p", [test[1] for test in tests]))
+            columns.append(Column(group, "difference", [test[0] for test in tests]))
+            columns.append(Column(group, "p", [test[1] for test in tests]))
     caption += _brackets(columns)
     if compared:
         caption += f" Differences are from {scores.get('baseline', 'the baseline')}, paired by "
         caption += "query; p is not corrected for multiple comparisons."
-    coverage = [Cell(number(statistic(scores, name, "coverage@10"), ".1%")) for name in systems]
-    if any(cell.text != MISSING for cell in coverage):
-        columns.append(Column("Coverage@10", "", "of the catalogue", coverage))
+    shares = [statistic(scores, name, "coverage@10") for name in systems]
+    if any(share is not None for share in shares):
+        coverage = [Cell(wording.number(share, ".1%")) for share in shares]
+        columns.append(Column("Coverage@10", "of the catalogue", coverage))
     return Table(title, caption, systems, columns)
 
 
 def _brackets(columns: list[Column]) -> str:
     shown = any(cell.interval for column in columns for cell in column.cells)
-    return " Brackets hold 95% bootstrap intervals." * shown
+    return " Brackets hold 95% bootstrap intervals." if shown else ""
 
 
 def _by_popularity(scores: Scores) -> Iterator[Table]:
-    systems = systems_of([scores])
-    results = [statistic(scores, name, "by_popularity") or {} for name in systems]
-    bands = {band: found for result in results for band, found in result.items()}
-    columns = [
-        Column(
-            band,
-            query_count(found),
-            metric_name(metric),
-            ranked([result.get(band, {}).get(metric) for result in results], metric),
-        )
-        for band, found in bands.items()
-        for metric in _COMPARED_METRICS
-        if found["queries"]
-    ]
-    if columns:
-        yield Table("By the target's popularity", scope(scores), systems, columns)
+    """Each band is shown as a test of its own."""
+    bands: dict[str, Scores] = {}
+    for name in scores["systems"]:
+        for band, result in (statistic(scores, name, "by_popularity") or {}).items():
+            if result["queries"]:
+                bands.setdefault(band, {"queries": result["queries"], "systems": {}})
+                bands[band]["systems"][name] = result
+    if bands:
+        yield _across("By the target's popularity", scope(scores), bands, _COMPARED_METRICS)
 
 
 def _by_seed(scores: Scores) -> Iterator[Table]:
-    seeds = scores.get("seeds", [])
-    found = {name: statistic(scores, name, "by_seed") for name in systems_of([scores])}
-    results = {name: result for name, result in found.items() if result}
-    columns = [
-        Column(
-            metric_name(metric),
-            "",
-            f"seed {seed}",
-            ranked([dict(enumerate(r.get(metric, []))).get(n) for r in results.values()], metric),
-        )
-        for metric in _COMPARED_METRICS
-        for n, seed in enumerate(seeds)
-    ]
-    if results and columns:
-        yield Table("By seed", scope(scores), list(results), columns, folded=True)
+    systems = [name for name in systems_of(scores) if statistic(scores, name, "by_seed")]
+    columns = []
+    for metric in _COMPARED_METRICS:
+        for n, seed in enumerate(scores.get("seeds", [])):
+            results = [statistic(scores, name, "by_seed", metric)[n] for name in systems]
+            columns.append(Column(metric_name(metric), f"seed {seed}", ranked(results, metric)))
+    if systems and columns:
+        yield Table("By seed", scope(scores), systems, columns, folded=True)
 
 
 def cutoffs_of(scores: Scores) -> dict[str, list[int]]:
@@ -131,9 +112,9 @@ def cutoffs_of(scores: Scores) -> dict[str, list[int]]:
 
 
 def _every_cutoff(scores: Scores) -> Table:
-    systems = systems_of([scores])
+    systems = systems_of(scores)
     columns = [
-        Column(metric_name(family), "", f"@{k}", values(scores, systems, f"{family}@{k}"))
+        Column(metric_name(family), f"@{k}", values(scores, systems, f"{family}@{k}"))
         for family, cutoffs in cutoffs_of(scores).items()
         for k in cutoffs
     ]

@@ -13,9 +13,9 @@ class Cell(NamedTuple):
 
 class Column(NamedTuple):
     group: str  # neighbours with the same group share a heading
-    group_note: str
     heading: str
     cells: list[Cell]  # one a system
+    group_note: str = ""
 
 
 class Group(NamedTuple):

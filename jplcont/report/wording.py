@@ -34,16 +34,12 @@ def is_number(value: float | None) -> bool:
     return value is not None and math.isfinite(value)
 
 
-def number(value: float | None, form: str = ".4f") -> str:
+def number(value: float | None, form: str) -> str:
     return format(value, form) if is_number(value) else MISSING
 
 
-def interval(bounds: list[float] | None, form: str = ".4f") -> str:
+def interval(bounds: list[float] | None, form: str) -> str:
     return f"[{number(bounds[0], form)}, {number(bounds[1], form)}]" if bounds else ""
-
-
-def p_value(p: float | None) -> str:
-    return "<0.001" if p is not None and p < 0.001 else number(p, ".3f")
 
 
 def metric_name(metric: str) -> str:
@@ -60,6 +56,11 @@ def query_count(scores: Scores) -> str:
 def scope(scores: Scores) -> str:
     """What a figure was measured on, to stand beside it."""
     return f"Protocol {scores['protocol']}, {query_count(scores)}."
+
+
+def skipped(groups: dict[str, Scores]) -> list[str]:
+    reasons = {name: group["skipped"] for name, group in groups.items() if "skipped" in group}
+    return [f"Skipped {name}: {why}." for name, why in reasons.items()]
 
 
 def conditions(scores: Scores) -> str:

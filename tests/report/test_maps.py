@@ -14,7 +14,7 @@ def test_tsne_is_seeded_and_its_regions_find_the_artists():
     tracks = track_map(100, list("abcdefghij"))
     points, method = embed(tracks.vectors)
     assert method == "t-SNE"
-    np.testing.assert_array_equal(points, embed(tracks.vectors).points)
+    np.testing.assert_array_equal(points, embed(tracks.vectors)[0])
     found = [region.artists for region in regions(points, tracks.artists)]
     assert sorted(found) == [[(artist, 10)] for artist in "abcdefghij"]
 

@@ -4,10 +4,12 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from jplcont.errors import InputError
 from jplcont.report import write_report
 from jplcont.report.contents import Curve, Example, Norms
+from jplcont.report.plots import by_cutoff
 from tests.report.samples import ARTISTS, AWKWARD, contents, old_scores, scores, track_map
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -70,6 +72,13 @@ def test_draws_every_figure(page):
     assert page.tags.count("svg") == 6
     labels = {"sasrec under paper", "with audio (24)", "Word2Vec, width 16", "CNN, 400 tracks"}
     assert labels <= set(page.within("text"))
+
+
+def test_each_kind_of_model_has_its_own_dashes():
+    names = ["gru4rec, scratch", "sasrec, scratch", "bert4rec, scratch", "rules"]
+    figure = Figure(layout="constrained")
+    by_cutoff(figure, scores("cut", dict.fromkeys(names, 0.5)))
+    assert [line.get_linestyle() for line in figure.axes[0].lines] == ["-", "--", "-.", ":"]
 
 
 def test_is_self_contained(page):
