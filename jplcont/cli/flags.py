@@ -4,7 +4,7 @@ import math
 import os
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import Field, dataclass
+from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -34,8 +34,6 @@ COMMANDS = {
     "evaluate": "Score the trained recommender on the held-out tracks.",
     "prune": "Delete the fits that were set aside, to free their room.",
 }
-
-
 LISTING = ("recommend", "similar")
 _WITH_WORDS = (*LISTING, "add", "challenge")
 
@@ -79,23 +77,19 @@ def _defined() -> flags.FlagValues:
     flags.DEFINE_string("workdir", None, "The folder for everything stored.", **own)
     flags.DEFINE_enum("preset", None, list(PRESETS), "Settings to start from.", **own)
     for name, field, default in (*leaves(CommandOptions()), *leaves(Config())):
-        _define(name, field, default, own)
+        text, bounds = field.metadata["help"], (field.metadata["low"], field.metadata["high"])
+        kinds = get_args(field.type) or (field.type,)
+        if get_origin(field.type) is Literal:
+            flags.DEFINE_enum(name, default, kinds, text, **own)
+        elif bool in kinds:
+            flags.DEFINE_bool(name, default, text, **own)
+        elif int in kinds:
+            flags.DEFINE_integer(name, default, text, *bounds, **own)
+        elif float in kinds:
+            flags.DEFINE_float(name, default, text, *bounds, **own)
+        else:
+            flags.DEFINE_string(name, default, text, **own)
     return values
-
-
-def _define(name: str, field: Field[Any], default: Any, own: dict[str, Any]) -> None:
-    text, bounds = field.metadata["help"], (field.metadata["low"], field.metadata["high"])
-    kinds = get_args(field.type) or (field.type,)
-    if get_origin(field.type) is Literal:
-        flags.DEFINE_enum(name, default, kinds, text, **own)
-    elif bool in kinds:
-        flags.DEFINE_bool(name, default, text, **own)
-    elif int in kinds:
-        flags.DEFINE_integer(name, default, text, *bounds, **own)
-    elif float in kinds:
-        flags.DEFINE_float(name, default, text, *bounds, **own)
-    else:
-        flags.DEFINE_string(name, default, text, **own)
 
 
 def parse(arguments: Sequence[str]) -> Request:
@@ -140,9 +134,8 @@ def _given(values: flags.FlagValues, section: Any) -> dict[str, Any]:
 
 def _entries(texts: Mapping[str, str], column: int) -> Iterator[str]:
     for name, text in texts.items():
-        first, *rest = textwrap.wrap(text, 98 - column)
-        yield f"  {name:<{column}}{first}"
-        yield from (" " * (column + 2) + line for line in rest)
+        first, rest = f"  {name:<{column}}", " " * (column + 2)
+        yield textwrap.fill(text, 100, initial_indent=first, subsequent_indent=rest)
 
 
 def help_page() -> str:

@@ -2,11 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from jplcont.cli.flags import Request
 from jplcont.cli.overwriting import check_out
@@ -25,8 +23,8 @@ from jplcont.recommend.answers import Recommendations
 from jplcont.recommend.new_files import beside_added, named_files
 from jplcont.recommend.recommender import Recommender
 from jplcont.system.hardware import cache_compilations
+from jplcont.system.manifest import Summary
 
-Result = dict[str, Any]
 _NEAR_MATCHES_FOR = 5  # unknown tracks; each is a search of the catalogue
 _CHALLENGE_PART = 5000  # playlists, whose answers take 250 MB
 
@@ -37,43 +35,38 @@ def _loaded(request: Request, *own: str) -> Recommender:
     cache_compilations()
     rerank = request.overrides.get("rerank.enabled", True)
     model = Recommender.load(request.workdir, rerank=rerank)
-    own += ("rerank.enabled",) * (not rerank)
+    if not rerank:
+        own += ("rerank.enabled",)
     given = {name: value for name, value in request.overrides.items() if not name.startswith(own)}
     check_trained_with(model.config, request.preset, given)
     return model
 
 
-def _read(request: Request, path: str) -> Playlists:
+def _read(model: Recommender, request: Request, path: str) -> tuple[Playlists, list[list[str]]]:
+    """A file, and its tracks under the model's ids where their id, name or path leads to one."""
     columns = {name: request.overrides.get(f"columns.{name}", "") for name in vars(Columns())}
-    return read_playlists(Path(path).expanduser(), columns)
-
-
-def _in_model_terms(model: Recommender, playlists: Playlists) -> list[list[str]]:
-    """A file's tracks under the model's ids, where their id, name or path leads to one."""
+    playlists = read_playlists(Path(path).expanduser(), columns)
     found, known = model.finder.indices_of(playlists.catalog), model.catalog.ids
-    ids = [
-        known[row] if row >= 0 else own
-        for row, own in zip(found, playlists.catalog.ids, strict=True)
-    ]
+    ids = [known[row] if row >= 0 else playlists.catalog.ids[n] for n, row in enumerate(found)]
     lists = [[ids[index] for index in one] for one in playlists.tracks.to_lists()]
     for number in playlists.folders:  # "01.mp3" is the file beside its playlist, if there is one
         paths = located(playlists, number)
         for place, row in zip(paths, model.finder.at_files(paths.values()), strict=True):
             if row >= 0:
                 lists[number][place] = known[row]
-    return lists
+    return playlists, lists
 
 
-def recommend(request: Request) -> Result:
+def recommend(request: Request) -> Summary:
     words, path = request.words, None if request.words else request.overrides.get("playlists")
-    model = _loaded(request, "columns.", *["playlists"] * bool(path))
+    model = _loaded(request, "columns.", "playlists") if path else _loaded(request, "columns.")
     if len(words) == 1 and model.finder.indices(words)[0] < 0 and _is_playlist_file(words[0]):
         path = words[0]
     if path is None:
-        return continued(model, [words], [request.options.title], request)
-    playlists = _read(request, path)
+        return _continued(model, [words], [request.options.title], request)
+    playlists, seeds = _read(model, request, path)
     titles = [request.options.title or name for name in playlists.names]
-    result = continued(model, _in_model_terms(model, playlists), titles, request)
+    result = _continued(model, seeds, titles, request)
     return result | ({"skipped": playlists.skipped} if playlists.skipped else {})
 
 
@@ -84,19 +77,19 @@ def _is_playlist_file(word: str) -> bool:
     return there or Path(word).suffix.lower() in PLAYLIST_SUFFIXES
 
 
-def continued(
-    model: Recommender, seeds: Sequence[list[str]], titles: Sequence[str | None], request: Request
-) -> Result:
+def _continued(
+    model: Recommender, seeds: list[list[str]], titles: list[str | None], request: Request
+) -> Summary:
     options = request.options
     listed: dict[str, Any] = {
-        name: [track for one in _in_model_terms(model, _read(request, path)) for track in one]
+        name: [track for one in _read(model, request, path)[1] for track in one]
         for name, path in (("allow", options.allow), ("block", options.block))
         if path
     }
     rules = {name: getattr(options, name) for name in ("per_artist", "explain", "distinct")}
     with warnings.catch_warnings(action="ignore", category=UnknownTracksWarning):  # shown below
         answers = model.recommend_batch(seeds, options.k, titles=titles, **listed, **rules)
-    result: Result = {
+    result: Summary = {
         "continuations": [
             {
                 "seed": seed,
@@ -109,9 +102,8 @@ def continued(
         ]
     }
     unknown = list(dict.fromkeys(name for answer in answers for name in answer.unknown))
-    if near := {
-        name: one for name in unknown[:_NEAR_MATCHES_FOR] if (one := model.finder.near(name))
-    }:
+    near = {name: one for name in unknown[:_NEAR_MATCHES_FOR] if (one := model.finder.near(name))}
+    if near:
         result["near_matches"] = near
     if files := [name for name in unknown if _is_there(name)]:
         result["unknown_files"] = files
@@ -121,9 +113,8 @@ def continued(
         if files := sorted(one for one in entries if is_audio_name(one) and not _is_there(one)):
             result["missing_files"] = files
     for name, tracks in listed.items():
-        if missing := [
-            tracks[place] for place in np.flatnonzero(model.catalog.indices(tracks) < 0)
-        ]:
+        rows = model.catalog.indices(tracks)
+        if missing := [track for track, row in zip(tracks, rows, strict=True) if row < 0]:
             result.setdefault("unknown_listed", {})[name] = missing
     return result
 
@@ -132,7 +123,7 @@ def _is_there(name: str) -> bool:
     return is_audio_name(name) and os.path.isfile(name)  # noqa: PTH113
 
 
-def _listed(model: Recommender, answer: Recommendations, request: Request) -> list[Result]:
+def _listed(model: Recommender, answer: Recommendations, request: Request) -> list[Summary]:
     tracks = answer.to_dicts()
     if request.options.format == "m3u":
         rows = model.catalog.indices([track.track_id for track in answer])
@@ -141,7 +132,7 @@ def _listed(model: Recommender, answer: Recommendations, request: Request) -> li
     return tracks
 
 
-def similar(request: Request) -> Result:
+def similar(request: Request) -> Summary:
     if not request.words:
         raise InputError('similar needs a track: its id, a Spotify link or "artist - title"')
     model, options = _loaded(request), request.options
@@ -154,7 +145,7 @@ def similar(request: Request) -> Result:
     }
 
 
-def add(request: Request) -> Result:
+def add(request: Request) -> Summary:
     from jplcont.data.formats.features import read_features
 
     given, model = request.overrides, _loaded(request, "audio", "features", "tracks")
@@ -169,12 +160,8 @@ def add(request: Request) -> Result:
         tracks |= beside_added(files, model.catalog, model.added_sounds(), details)
     if not tracks:
         raise InputError("add needs audio files, --audio=FOLDER or --features=FILE")
-    rows = details.indices(list(tracks))
-    known = {
-        one: details.frame.row(int(row), named=True)
-        for one, row in zip(tracks, rows, strict=True)
-        if row >= 0
-    }
+    rows = zip(tracks, details.indices(list(tracks)).tolist(), strict=True)
+    known = {one: details.frame.row(row, named=True) for one, row in rows if row >= 0}
     skipped = model.add_tracks(tracks, known, skip_unusable=True)
     if len(skipped) == len(tracks):
         track_id, problem = next(iter(skipped.items()))
@@ -182,7 +169,7 @@ def add(request: Request) -> Result:
     return {"added": [one for one in tracks if one not in skipped], "not_added": skipped}
 
 
-def challenge(request: Request) -> Result:
+def challenge(request: Request) -> Summary:
     from jplcont.data.formats.submission import ANSWER_TRACKS, read_challenge, write_submission
 
     options = request.options

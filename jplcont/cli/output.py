@@ -4,28 +4,28 @@ import io
 import json
 import sys
 from pathlib import Path
-from typing import Any
 
 from jplcont.cli import display
 from jplcont.cli.flags import LISTING, Request
 from jplcont.errors import InputError
+from jplcont.system.files import write_atomically
+from jplcont.system.manifest import Summary
 
 
-def deliver(result: dict[str, Any], request: Request) -> None:
+def deliver(result: Summary, request: Request) -> None:
     form, out = request.options.format, request.options.out if request.command in LISTING else None
     texts = _texts(result, form)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a table is for the terminal, whatever it shows
         encoding = None if form == "table" else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     if form in ("csv", "m3u") and (notes := display.notes(result)):
-        print(notes, file=sys.stderr)  # these forms have no place for them
+        print(notes, file=sys.stderr)
     if out is None:
         if len(texts) > 1:
             raise InputError("--format=m3u holds one playlist; give --out=FOLDER for several")
         print(texts[0], end="", flush=True)
         return
     from jplcont.cli.overwriting import check_out
-    from jplcont.system.files import write_atomically
 
     paths = [Path(out).expanduser()]
     if len(texts) > 1 or (form == "m3u" and paths[0].is_dir()):
@@ -40,7 +40,7 @@ def deliver(result: dict[str, Any], request: Request) -> None:
         print(json.dumps(result), flush=True)
 
 
-def _texts(result: dict[str, Any], form: str) -> list[str]:
+def _texts(result: Summary, form: str) -> list[str]:
     """One, or for M3U one for each playlist."""
     if form in ("json", "table"):
         return [(json.dumps(result) if form == "json" else display.as_text(result)) + "\n"]

@@ -10,20 +10,13 @@ from jplcont.config.settings import flattened
 from jplcont.data.audio.files import is_audio_name
 from jplcont.errors import InputError
 from jplcont.pipeline.remembered import PATHS
-from jplcont.recommend import additions
-from jplcont.recommend.bundle import (
-    EXPORTED,
-    FILES,
-    RECORD,
-    VECTOR_FILES,
-    is_bundle,
-    read_description,
-)
+from jplcont.recommend import additions, bundle
 from jplcont.recommend.recommender import model_folders
 from jplcont.system.manifest import MANIFEST
 from jplcont.system.workdir import LOCK, OWN_NAMES, Workdir
 
 _log = logging.getLogger(__name__)
+_OF_A_BUNDLE = (*bundle.FILES, bundle.RECORD, additions.FOLDER)
 
 
 def check_out(paths: Sequence[Path], request: Request) -> None:
@@ -50,7 +43,7 @@ def check_out(paths: Sequence[Path], request: Request) -> None:
 def _of_model(place: str) -> Iterator[tuple[str, Path]]:
     """Its inputs by flag, with those of its workdir and of the fits that were set aside."""
     home, folder = model_folders(place)
-    given = list(flattened(read_description(folder)[0]).items())
+    given = list(flattened(bundle.read_description(folder)[0]).items())
     if (home / MANIFEST).is_file():
         manifest = Workdir(home).manifest
         given += manifest["settings"].get("overrides", {}).items()
@@ -71,10 +64,10 @@ def _check_not_stored(out: Path, *, exporting: bool) -> None:
         own = any(within.is_relative_to(name) for name in (MANIFEST, LOCK, *OWN_NAMES))
         if own and (folder / MANIFEST).is_file():
             raise InputError(f"--out would overwrite {out}, a part of the workdir {folder}")
-        if within.parts[0] in (*FILES, RECORD, additions.FOLDER) and is_bundle(folder):
+        if within.parts[0] in _OF_A_BUNDLE and bundle.is_bundle(folder):
             raise InputError(f"--out would overwrite {out}, a part of the model {folder}")
-    vectors = real.name in VECTOR_FILES and real.exists() and is_bundle(real.parent / EXPORTED)
-    if vectors and not exporting:
+    vectors = real.name in bundle.VECTOR_FILES and real.exists()
+    if vectors and not exporting and bundle.is_bundle(real.parent / bundle.EXPORTED):
         raise InputError(f"--out would overwrite {out}, a part of the export {real.parent}")
 
 
