@@ -115,7 +115,7 @@ def test_a_killed_script_leaves_no_workers_and_continues(tmp_path, files, decode
     script.write_text(
         "import time\n"
         "from pathlib import Path, PosixPath\n"
-        "from jplcont.data import extraction, store\n"
+        "from jplcont.data.audio import extraction, store\n"
         "store._SHARD_CLIPS, write = 5, store.write_atomically\n"
         "store.write_atomically = lambda *args: (time.sleep(0.1), write(*args))\n"
         f"extraction.extract({files!r}, {folder!r}, workers=1)\n"

@@ -59,8 +59,8 @@ def test_workers_serve_a_script_without_a_main_guard(tmp_path, small_slices):
     script = tmp_path / "script.py"
     script.write_text(
         "import json, sys, joblib\n"
-        "from jplcont.data.formats import batches, read_playlists\n"
-        "batches._BYTES_PER_WORKER, joblib.cpu_count = 1, lambda: 2\n"
+        "from jplcont.data.formats import folders, read_playlists\n"
+        "folders._BYTES_PER_WORKER, joblib.cpu_count = 1, lambda: 2\n"
         "print(json.dumps(read_playlists(sys.argv[1]).tracks.to_lists()))\n"
     )
     run = subprocess.run([sys.executable, script, folder], capture_output=True, check=True)
