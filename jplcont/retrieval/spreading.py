@@ -3,7 +3,6 @@
 The modules that the workers import need no JAX, so they start quickly.
 """
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jplcont.data.ragged import Ragged
-from jplcont.system.workers import follow_parent
+from jplcont.system.workers import sharing_arrays, worker_count
 
 FEWEST = 1000  # histories; below that, starting the workers takes longer than they save
 _MOST_WORKERS = 8  # more would wait for the process that feeds them
@@ -32,15 +31,12 @@ def spreading(count: int) -> Iterator[Callable[..., list[Any]]]:
     if count < FEWEST:
         yield _for_each
         return
-    from joblib import Parallel, cpu_count, delayed
-
-    workers = min(cpu_count(), _MOST_WORKERS)
-    start = {"initializer": follow_parent, "initargs": (os.getpid(),)}
-    with Parallel(workers, batch_size=1, max_nbytes="64K", **start) as parallel:
+    workers = worker_count(_MOST_WORKERS)
+    with sharing_arrays(workers) as starmap:
 
         def for_each(work: Callable[..., Any], lists: Ragged, *columns: np.ndarray) -> list[Any]:
             parts = np.array_split(np.arange(len(lists)), workers * _PARTS_PER_WORKER)
             jobs = ((work, lists.take(part), *(one[part] for one in columns)) for part in parts)
-            return list(chain.from_iterable(parallel(delayed(_for_each)(*job) for job in jobs)))
+            return list(chain.from_iterable(starmap(_for_each, jobs)))
 
         yield for_each

@@ -1,33 +1,69 @@
-"""Works through jobs in other processes, so that a file that crashes a decoder costs one job."""
+"""Starts all worker processes: on the usable cores, with one thread each, tied to their parent.
+
+joblib and its loky do so. loky neither forks a process that has threads, as JAX's has, nor runs the
+caller's script again. joblib is slow to import, so it is imported only where it is needed.
+"""
 
 import os
 import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _QUEUED_PER_WORKER = 8  # Keeps the workers busy while the caller waits for the disk.
-_ONE_THREAD = dict.fromkeys(
-    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-)
+_THREAD_LIMITS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "POLARS_MAX")
+_ONE_THREAD = {f"{limit}_THREADS": "1" for limit in _THREAD_LIMITS}
+
+
+def worker_count(most: int) -> int:
+    """From 1 to `most`, as affinity and container limits allow."""
+    if most <= 1:
+        return 1
+    from joblib import cpu_count
+
+    return min(cpu_count(), most)
+
+
+def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> Iterator[Result]:
+    """Each job's result. Few jobs run ahead of the caller, so few results wait in memory."""
+    running: deque[Future[Result]] = deque()
+    with _pool(workers) as pool:
+        for job in jobs:
+            running.append(pool.submit(work, job))
+            if len(running) > 2 * workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+@contextmanager
+def sharing_arrays(workers: int) -> Iterator[Callable[..., list[Any]]]:
+    """A function like `itertools.starmap`, on workers that stay for the next such block.
+
+    A large array that the jobs refer to is copied once, into memory that the workers share.
+    """
+    from joblib import Parallel, delayed, parallel_config
+
+    with parallel_config("loky", inner_max_num_threads=1):
+        parallel = Parallel(workers, batch_size=1, max_nbytes="64K", **_tied_to_this_process())
+    with parallel:
+        yield lambda work, jobs: parallel(delayed(work)(*job) for job in jobs)
 
 
 def in_workers(
     work: Callable[[Job], Result], jobs: Iterable[Job], workers: int | None
 ) -> Generator[tuple[Job, Result | None], None, None]:
     """Each job with its result, as they finish. The result is None if the job kills its worker."""
-    from joblib import cpu_count  # Respects affinity and container limits.
-
     waiting = deque(jobs)
     while waiting:
-        count = min(workers or cpu_count(), len(waiting))
+        count = min(workers, len(waiting)) if workers else worker_count(len(waiting))
         queued = count * _QUEUED_PER_WORKER
         suspects = deque((yield from _until_crash(work, waiting, count, queued)))
         while suspects:  # Alone and one at a time, only the guilty job fails again.
@@ -56,12 +92,9 @@ def _until_crash(
 
 @contextmanager
 def _pool(workers: int) -> Generator[Executor]:
-    # loky neither forks a process that has threads nor runs the caller's script again.
     from joblib.externals.loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(
-        workers, initializer=follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD
-    )
+    pool = ProcessPoolExecutor(workers, env=_ONE_THREAD, **_tied_to_this_process())
     try:
         pool.submit(os.getpid).result()  # Workers that cannot start are no file's fault.
         yield pool
@@ -69,7 +102,11 @@ def _pool(workers: int) -> Generator[Executor]:
         pool.shutdown(kill_workers=True)
 
 
-def follow_parent(parent: int) -> None:
+def _tied_to_this_process() -> dict[str, Any]:
+    return {"initializer": _follow_parent, "initargs": (os.getpid(),)}
+
+
+def _follow_parent(parent: int) -> None:
     """Ends this worker when its parent is killed, and leaves Ctrl-C to the parent."""
 
     def watch() -> None:
