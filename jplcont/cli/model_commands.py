@@ -14,8 +14,8 @@ from jplcont.data.audio.spellings import located
 from jplcont.data.catalog import Catalog
 from jplcont.data.content import arranged
 from jplcont.data.formats import read_playlists, read_tracks
-from jplcont.data.formats.files import PLAYLIST_SUFFIXES
 from jplcont.data.formats.problems import blaming
+from jplcont.data.formats.registry import is_playlist_suffix
 from jplcont.data.playlists import Playlists
 from jplcont.errors import InputError, UnknownTracksWarning
 from jplcont.pipeline.remembered import check_trained_with
@@ -74,7 +74,7 @@ def _is_playlist_file(word: str) -> bool:
     """Or the name of one, so that a mistyped name is not taken for an unknown track."""
     # Unlike Path.exists, this takes a name that is too long.
     there = os.path.exists(word) and not is_audio_name(word)  # noqa: PTH110
-    return there or Path(word).suffix.lower() in PLAYLIST_SUFFIXES
+    return there or is_playlist_suffix(Path(word).suffix)
 
 
 def _continued(

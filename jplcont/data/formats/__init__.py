@@ -5,10 +5,10 @@ from pathlib import Path
 
 from jplcont.data.catalog import Catalog
 from jplcont.data.formats.assemble import cleaned
-from jplcont.data.formats.files import content, file_source, is_collection
-from jplcont.data.formats.folders import read_collection
-from jplcont.data.formats.forms import open_table, playlists_in
+from jplcont.data.formats.files import locate, opened
+from jplcont.data.formats.folders import is_collection, read_collection
 from jplcont.data.formats.problems import blaming
+from jplcont.data.formats.registry import open_table, playlists_in
 from jplcont.data.formats.tables.columns import FLAGS
 from jplcont.data.formats.tables.entries import table_catalog
 from jplcont.data.playlists import Playlists
@@ -32,10 +32,8 @@ def read_playlists(path: str | Path, columns: Mapping[str, str] | None = None) -
     if is_collection(path):
         playlists = read_collection(path, flags)
     else:
-        source = file_source(path)
-        data = content(source)
-        with blaming(path):
-            playlists = playlists_in(data, source, flags)
+        with opened(locate(path), flags) as file:
+            playlists = playlists_in(file)
     playlists = cleaned(playlists)
     # Titles alone are a valid challenge set.
     if not len(playlists.catalog) and (playlists.skipped or not any(playlists.names)):

@@ -5,8 +5,11 @@ every entry.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -46,9 +49,9 @@ def distinct_tracks(rows: pl.DataFrame) -> tuple[np.ndarray, Catalog]:
         if column.null_count() in (0, len(column)):
             return column.gather(firsts)
         known = np.flatnonzero(column.is_not_null().to_numpy())
-        source = np.full(len(firsts), len(column))
-        np.minimum.at(source, indices[known], known)
-        return column.gather(np.where(source < len(column), source, firsts))
+        places = np.full(len(firsts), len(column))
+        np.minimum.at(places, indices[known], known)
+        return column.gather(np.where(places < len(column), places, firsts))
 
     return indices, Catalog.from_frame(pl.DataFrame([first_known(column) for column in rows]))
 
@@ -73,8 +76,21 @@ def from_entries(
     return Playlists(tracks, catalog, names or [None] * len(lengths), dict(skipped or {}))
 
 
-def only_skipped(skipped: Mapping[str, int]) -> Playlists:
-    return Playlists(Ragged.from_lists([]), Catalog.from_ids([]), [], dict(skipped))
+def from_lists(
+    lists: Sequence[Sequence[str | dict[str, Any]]],
+    names: list[str | None] | None = None,
+    folder: Path | None = None,
+) -> Playlists:
+    """An entry is an id, or a dict of `track_id` and any details. Paths start from `folder`.
+
+    >>> from_lists([["a", {"track_id": "b", "title": "Brume"}], ["a"]], ["Gym", None]).to_lists()
+    [['a', 'b'], ['a']]
+    """
+    rows = [one if isinstance(one, dict) else {"track_id": one} for one in chain(*lists)]
+    entries = pl.DataFrame(rows, dict.fromkeys(["track_id", *DETAILS], pl.String))
+    playlists = from_entries(entries, np.array(list(map(len, lists)), np.int64), names)
+    folders = dict.fromkeys(range(len(lists)), str(folder.resolve())) if folder else {}
+    return replace(playlists, folders=folders)
 
 
 def joined(parts: Iterable[Playlists]) -> Playlists:

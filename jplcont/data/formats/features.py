@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from jplcont.data.formats.delimited import Table, as_text
-from jplcont.data.formats.files import JSON_SUFFIXES, TABLE_SUFFIXES, file_source
-from jplcont.data.formats.forms import open_table
+from jplcont.data.formats.files import locate
 from jplcont.data.formats.problems import blaming, quoted
+from jplcont.data.formats.registry import TABLE_SUFFIXES, open_table
 from jplcont.data.formats.tables.columns import key_of
 from jplcont.data.formats.tables.entries import data_rows
 from jplcont.data.formats.tables.layout import sample_of, track_layout
+from jplcont.data.formats.tables.table import Table, as_text
 from jplcont.data.formats.vectors.matrix import allocate, checked
 from jplcont.data.formats.vectors.reading import read_vectors
 from jplcont.errors import InputError
@@ -30,7 +30,7 @@ class Features(NamedTuple):
 def read_features(path: str | Path) -> Features:
     """Raises InputError if the file is unusable."""
     path = Path(path)
-    if file_source(path).suffix not in TABLE_SUFFIXES | JSON_SUFFIXES | {".txt"}:
+    if locate(path).suffix not in TABLE_SUFFIXES:
         return Features(*read_vectors(path), [])
     table = open_table(path)
     with blaming(path):

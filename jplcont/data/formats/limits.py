@@ -1,5 +1,7 @@
 """The most that the readers accept. docs/data.md lists the same figures."""
 
+from jplcont.errors import InputError
+
 MIB = 2**20
 GIB = 2**30
 
@@ -12,3 +14,13 @@ MAX_PLAYLIST_TRACKS = 1_000_000
 MAX_COLUMNS = 20_000
 MAX_JSON_KEYS = 2_000  # different keys among the records of a file
 MAX_VECTOR_VALUES = 2**32  # 4.7 times MPD's tracks at width 400
+
+
+def check_expansion(expanded: int, stored: int, most: int) -> None:
+    if expanded > most:
+        raise InputError(f"is larger than the limit of {most // GIB} GiB; split it")
+    if expanded > max(EXPANSION_ALLOWANCE, MAX_EXPANSION * stored):
+        raise InputError(
+            f"expands to over the limit of {MAX_EXPANSION} times its size; "
+            "if you trust it, unpack it first"
+        )

@@ -11,10 +11,10 @@ import msgspec
 
 from jplcont.data.catalog import SPOTIFY_ID, SPOTIFY_PREFIX
 from jplcont.data.formats.assemble import cleaned
-from jplcont.data.formats.files import Source, content, file_source, find_sources, is_collection
-from jplcont.data.formats.forms import playlists_in
-from jplcont.data.formats.problems import blaming, quoted
-from jplcont.data.formats.text import as_utf8
+from jplcont.data.formats.files import InputFile, Location, locate, opened
+from jplcont.data.formats.folders import find_files, is_collection
+from jplcont.data.formats.problems import quoted
+from jplcont.data.formats.registry import playlists_in
 from jplcont.data.playlists import Playlists
 from jplcont.errors import InputError
 from jplcont.system.files import replacing
@@ -34,12 +34,9 @@ class _ChallengeSet(msgspec.Struct):
 
 def read_challenge(path: str | Path) -> tuple[list[int], Playlists]:
     """The pids and playlists of challenge_set.json, or of the zip or folder that holds it."""
-    source = _challenge_file(Path(path))
-    data = content(source)
-    with blaming(source):
-        text = as_utf8(data)
+    with opened(_challenge_file(Path(path)), {}) as file:
         try:
-            listed = msgspec.json.decode(text, type=_ChallengeSet).playlists
+            listed = msgspec.json.decode(file.utf8, type=_ChallengeSet).playlists
         except msgspec.DecodeError as error:
             raise InputError(
                 f"is not a challenge set, which is JSON with `playlists`, each with a `pid` and "
@@ -47,7 +44,7 @@ def read_challenge(path: str | Path) -> tuple[list[int], Playlists]:
             ) from None
         pids = [playlist.pid for playlist in listed]
         _check_pids(pids)
-        return pids, cleaned(playlists_in(text, source, {}))
+        return pids, cleaned(playlists_in(InputFile(file.location, file.utf8, {})))
 
 
 def write_submission(
@@ -74,10 +71,10 @@ def write_submission(
             packed.write(f"{pid},{','.join(answer)}\n".encode())
 
 
-def _challenge_file(path: Path) -> Source:
+def _challenge_file(path: Path) -> Location:
     if not is_collection(path):
-        return file_source(path)
-    named = [source for source in find_sources(path) if source.name.name == "challenge_set.json"]
+        return locate(path)
+    named = [file for file in find_files(path) if file.name.name == "challenge_set.json"]
     if len(named) != 1:
         raise InputError(f"{path}: must hold one challenge_set.json, not {len(named)}")
     return named[0]

@@ -6,10 +6,10 @@ import re
 import charset_normalizer
 
 from jplcont.data.formats import limits
-from jplcont.data.formats.files import ZIP_MAGIC
 from jplcont.data.formats.problems import NoPlaylists
 from jplcont.errors import InputError
 
+ZIP_MAGIC = b"PK\x03\x04"
 _SPREADSHEET_MAGIC = (ZIP_MAGIC, b"\xd0\xcf\x11\xe0")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _MARKUP = re.compile(rb"\s*<(!doctype|html|head|body|\?xml|!--)", re.IGNORECASE)

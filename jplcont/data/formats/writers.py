@@ -8,7 +8,7 @@ from urllib.parse import quote
 import polars as pl
 
 from jplcont.data.formats.continuations import CSV_COLUMNS, ID_DIRECTIVE, kept_as_text
-from jplcont.data.formats.m3u import entry_id
+from jplcont.data.formats.playlists.m3u import entry_id
 
 # Each track has track_id, score, title, artist, audio_path and reason; the last four may be None.
 Answer = Sequence[Mapping[str, Any]]

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -11,8 +12,9 @@ from hypothesis import strategies as st
 from jplcont import read_playlists
 from jplcont.data.formats import assemble
 from jplcont.data.formats.assemble import cleaned
-from jplcont.data.formats.mpd import read_mpd
-from jplcont.data.formats.records import json_playlists
+from jplcont.data.formats.files import InputFile, Location
+from jplcont.data.formats.playlists import json as json_format
+from jplcont.data.formats.playlists import mpd
 from jplcont.data.synthetic import mpd_shaped
 from launch.benchmarks import mpd_reading
 
@@ -33,8 +35,8 @@ def test_the_typed_decoder_matches_the_general_one(lists):
         }
         for number, one in enumerate([[(0, 0)], *lists])
     ]
-    data = json.dumps({"playlists": playlists}).encode()
-    fast, plain = cleaned(read_mpd(data)), cleaned(json_playlists(data, {}, ""))
+    file = InputFile(Location(Path("a.json"), 0), json.dumps({"playlists": playlists}).encode(), {})
+    fast, plain = cleaned(mpd.read(file)), cleaned(json_format.read(file))
     assert fast.to_lists() == plain.to_lists()
     assert fast.catalog.frame.equals(plain.catalog.frame)
     assert fast.names == plain.names

@@ -6,6 +6,7 @@ import io
 import json
 import zipfile
 from datetime import datetime
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -15,7 +16,8 @@ from hypothesis import strategies as st
 from jplcont import InputError, read_playlists
 from jplcont.data.formats import limits, read_tracks
 from jplcont.data.formats.assemble import cleaned, joined
-from jplcont.data.formats.lines import line_playlists
+from jplcont.data.formats.files import InputFile, Location
+from jplcont.data.formats.playlists import lines
 from jplcont.data.formats.text import as_utf8
 
 ID = "5UY7vLvGb462yvz9bcQZV5"
@@ -257,7 +259,8 @@ def test_tracks_table(saved):
 
 @given(st.lists(st.lists(st.text("a0é_", min_size=1), min_size=3), min_size=1, max_size=5))
 def test_lines_match_splitting_them(lists):
-    parts = [line_playlists(" \t".join(one).encode() + b" \n\n", "x") for one in lists]
+    texts = [" \t".join(one).encode() + b" \n\n" for one in lists]
+    parts = [lines.read(InputFile(Location(Path("x"), 0), text, {})) for text in texts]
     playlists = cleaned(joined(parts))
     assert playlists.to_lists() == lists
     assert playlists.catalog.ids == list(dict.fromkeys(track for one in lists for track in one))

@@ -1,11 +1,10 @@
-"""Finds the separator and the header of a CSV-like file, and parses it into text columns."""
+"""CSV, TSV and the like: finds the separator and the header, and parses the rest as text."""
 
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from statistics import median_high
 from typing import NamedTuple
 
@@ -13,41 +12,18 @@ import polars as pl
 
 from jplcont.data.formats import limits
 from jplcont.data.formats.continuations import CSV_COLUMNS, as_written
+from jplcont.data.formats.files import InputFile
+from jplcont.data.formats.playlists import parquet
 from jplcont.data.formats.tables.columns import NONE, key_of, usual_roles
-from jplcont.data.formats.text import first_lines
+from jplcont.data.formats.tables.entries import table_playlists
+from jplcont.data.formats.tables.table import Table, distinct_names
+from jplcont.data.formats.text import check_line_lengths, first_lines
+from jplcont.data.playlists import Playlists
 from jplcont.errors import InputError
 
+suffixes = frozenset({".csv", ".tsv"})
 _SEPARATORS = ",;\t| "
 _SPOTIFY_CELL = re.compile(r"spotify:|https?://")
-
-
-@dataclass(frozen=True)
-class Table:
-    rows: pl.LazyFrame  # lazy, so that unused columns of a large file are never held
-    first_row: int = 1  # the number of the first row as the user's editor shows it
-    overflow: str | None = None  # a column past the header's last, which must stay empty
-
-    @property
-    def names(self) -> list[str]:
-        return [name for name in self.rows.collect_schema().names() if name != self.overflow]
-
-    def select(self, columns: Mapping[str, pl.Expr]) -> pl.DataFrame:
-        """The given columns and `row`, each row's number."""
-        extra = as_text(pl.col(self.overflow)).is_not_null() if self.overflow else pl.lit(False)
-        frame = self.rows.select(**columns, overflows=extra).collect()
-        frame = frame.with_row_index("row", self.first_row)
-        if frame["overflows"].any():
-            raise InputError(
-                f"row {frame.filter('overflows')['row'][0]} has more cells than the header; "
-                "put quotes round a cell that holds the separator"
-            )
-        return frame.drop("overflows")
-
-
-def as_text(column: pl.Expr) -> pl.Expr:
-    """Without surrounding space, and null where blank."""
-    text = column.cast(pl.String).str.strip_chars()
-    return pl.when(text != "").then(text)
 
 
 class Header(NamedTuple):
@@ -59,7 +35,22 @@ class Header(NamedTuple):
     cells: list[str]
 
 
-def find_header(text: bytes, flags: Mapping[str, str]) -> Header:
+def read(file: InputFile) -> Playlists | None:
+    text, flags = file.utf8, file.flags
+    header = _find_header(text, flags)
+    is_named_table = file.suffix in suffixes | parquet.suffixes or "track" in flags
+    is_exportify = header.is_separated and b"spotify:artist:" in text[:10_000]
+    if not (is_named_table or header.recognised or is_exportify):
+        return None
+    return table_playlists(_parsed(text, header, flags), flags, file.name)
+
+
+def table_in(file: InputFile) -> Table:
+    return _parsed(file.utf8, _find_header(file.utf8, {}), {})
+
+
+def _find_header(text: bytes, flags: Mapping[str, str]) -> Header:
+    check_line_lengths(text)
     lines = first_lines(text)
     declared = re.fullmatch(r'"?sep=(.)"?[,;\s]*', lines[0], re.IGNORECASE)
     if declared:
@@ -100,7 +91,7 @@ def _header_under(separator: str, lines: list[str], wanted: set[str]) -> Header:
     return Header(recognised(line), is_separated, regularity, separator, line, rows[line])
 
 
-def parse_delimited(text: bytes, header: Header, flags: Mapping[str, str]) -> Table:
+def _parsed(text: bytes, header: Header, flags: Mapping[str, str]) -> Table:
     cells = [cell.strip() for cell in header.cells]
     if len(cells) > limits.MAX_COLUMNS:
         raise InputError(f"has {len(cells):,} columns; the limit is {limits.MAX_COLUMNS:,}")
@@ -134,18 +125,6 @@ def parse_delimited(text: bytes, header: Header, flags: Mapping[str, str]) -> Ta
     if cells == CSV_COLUMNS:
         renamed = renamed.with_columns(as_written(pl.all()))
     return Table(renamed, skipped + 1, overflow=names[-1])
-
-
-def distinct_names(names: list[str]) -> list[str]:
-    """Blank and repeated names become "column N", as do those polars would take for patterns."""
-    seen: dict[str, None] = {}
-    for place, name in enumerate(names, 1):
-        is_usable = name not in ("", "*") and name not in seen and not name.startswith("^")
-        name = name if is_usable else f"column {place}"
-        while name in seen:
-            name += "'"
-        seen[name] = None
-    return list(seen)
 
 
 def _is_well_quoted(body: bytes, separator: str) -> bool:

@@ -1,7 +1,7 @@
 """JSON and JSON Lines: playlists with their tracks inside, or the rows of a table."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -11,7 +11,7 @@ import polars as pl
 
 from jplcont.data.formats import limits
 from jplcont.data.formats.assemble import NO_ID, from_entries, joined
-from jplcont.data.formats.delimited import Table, distinct_names
+from jplcont.data.formats.files import InputFile
 from jplcont.data.formats.problems import NoPlaylists
 from jplcont.data.formats.tables.columns import flagged_columns, key_of, usual_roles
 from jplcont.data.formats.tables.entries import (
@@ -21,15 +21,41 @@ from jplcont.data.formats.tables.entries import (
     track_columns,
 )
 from jplcont.data.formats.tables.layout import sample_of, track_layout
+from jplcont.data.formats.tables.table import Table, distinct_names
 from jplcont.data.formats.text import line_blocks
 from jplcont.data.playlists import Playlists
 from jplcont.errors import InputError
 
+suffixes = frozenset({".json", ".jsonl", ".ndjson"})
+_START = re.compile(rb'\s*(\{\s*"|\[\s*[{\["])')
 _decoder = msgspec.json.Decoder()
 _SECOND_VALUE = re.compile(rb"[}\]][ \t\r]*\n\s*[{\[]")
 
 
-def record_blocks(data: bytes) -> Iterator[list[Any]]:
+def read(file: InputFile) -> Playlists | None:
+    if (data := _json_in(file)) is None:
+        return None
+    blocks, flags = filter(None, _record_blocks(data)), file.flags
+    first = next(blocks, None)
+    if first is None:
+        raise NoPlaylists("is empty: it has no playlists")
+    if any(_entries_of(record, flags.get("track")) is not None for record in first[:100]):
+        return joined(_nested_playlists(block, flags) for block in chain([first], blocks))
+    return table_playlists(_records_table(chain([first], blocks)), flags, file.name)
+
+
+def table_in(file: InputFile) -> Table | None:
+    data = _json_in(file)
+    return None if data is None else _records_table(_record_blocks(data))
+
+
+def _json_in(file: InputFile) -> bytes | None:
+    if file.suffix in suffixes and _START.match(file.data):
+        return file.data  # UTF-8 by its standard, and too large to decode twice
+    return file.utf8 if file.suffix in suffixes or _START.match(file.utf8) else None
+
+
+def _record_blocks(data: bytes) -> Iterator[list[Any]]:
     """The top-level records, some thousands at a time for JSON Lines."""
     first_line = re.match(rb"\s*[{\[].*", data)
     is_lines = first_line and _SECOND_VALUE.match(data, len(first_line[0].rstrip()) - 1)
@@ -50,20 +76,8 @@ def record_blocks(data: bytes) -> Iterator[list[Any]]:
     yield document if isinstance(document, list) else [document]
 
 
-def json_playlists(data: bytes, flags: Mapping[str, str], file_name: str) -> Playlists:
-    blocks = filter(None, record_blocks(data))
-    first = next(blocks, None)
-    if first is None:
-        raise NoPlaylists("is empty: it has no playlists")
-    track = flags.get("track")
-    if any(_entries_of(record, track) is not None for record in first[:100]):
-        return joined(_nested_playlists(block, flags) for block in chain([first], blocks))
-    return table_playlists(records_table(chain([first], blocks)), flags, file_name)
-
-
-def records_table(blocks: Iterator[list[Any]]) -> Table:
-    frames = [_frame_of(block) for block in blocks]
-    frame = pl.concat(frames, how="diagonal")
+def _records_table(blocks: Iterable[list[Any]]) -> Table:
+    frame = pl.concat([_frame_of(block) for block in blocks], how="diagonal")
     if not frame.width:
         raise NoPlaylists("is empty: it has no records with tracks")
     frame.columns = distinct_names(frame.columns)
@@ -95,7 +109,7 @@ def _nested_playlists(records: list[Any], flags: Mapping[str, str]) -> Playlists
         raise InputError(f"playlist {name} has no list of tracks")
     lengths = np.array([len(entries or ()) for entries in lists])
     names = [_name_of(record) for record in records]
-    table = records_table(iter([list(chain.from_iterable(filter(None, lists))) or [None]]))
+    table = _records_table([list(chain.from_iterable(filter(None, lists))) or [None]])
     if not lengths.any() or table.names == ["track_id"]:
         return from_entries(table.rows.head(lengths.sum()).collect(), lengths, names)
 

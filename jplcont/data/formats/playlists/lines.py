@@ -8,13 +8,15 @@ import numpy as np
 import polars as pl
 
 from jplcont.data.formats.assemble import from_entries, joined
-from jplcont.data.formats.delimited import Table
+from jplcont.data.formats.files import InputFile
 from jplcont.data.formats.problems import NoPlaylists, quoted
 from jplcont.data.formats.tables.entries import table_playlists
+from jplcont.data.formats.tables.table import Table
 from jplcont.data.formats.text import first_lines, line_blocks
 from jplcont.data.playlists import Playlists
 from jplcont.errors import InputError
 
+suffixes = frozenset({".txt"})
 _COMMENT = r"^\s*#(?:\s|#|$)"
 _SPACES = ["\t", "\v", "\f", "\N{NO-BREAK SPACE}", "\N{IDEOGRAPHIC SPACE}"]
 _TIMESTAMP = re.compile(r"\d{9,13}(\.\d+)?|\d{4}-\d\d-\d\d.*")
@@ -22,12 +24,14 @@ _ARTIST_AND_TITLE = re.compile(r"\S [-\N{EN DASH}] \S")
 _ENOUGH_LINES = 6
 
 
-def line_playlists(text: bytes, file_name: str) -> Playlists:
+def read(file: InputFile) -> Playlists:
+    text = file.utf8
     sample = [line for line in first_lines(text) if line.strip() and not re.match(_COMMENT, line)]
     if 2 * sum(bool(_ARTIST_AND_TITLE.search(line)) for line in sample) > len(sample):
-        return _artists_and_titles(text, file_name)
+        return _artists_and_titles(text, file.name)
     marks = [mark for mark in ",;|" if 2 * sum(mark in line for line in sample) > len(sample)]
-    marks += ["::"] * all("::" in line for line in sample)
+    if all("::" in line for line in sample):
+        marks.append("::")
     separator = marks[0] if marks and not _holds_ids(sample, marks[0]) else " "
     _refuse_tables([_fields(line, separator) for line in sample], separator)
 
@@ -40,7 +44,7 @@ def line_playlists(text: bytes, file_name: str) -> Playlists:
     ]
     if not any(block.height for block in pairs):
         raise NoPlaylists("the file is empty apart from comments")
-    return table_playlists(Table(pl.concat(pairs).lazy()), {}, file_name)
+    return table_playlists(Table(pl.concat(pairs).lazy()), {}, file.name)
 
 
 def _holds_ids(sample: list[str], mark: str) -> bool:

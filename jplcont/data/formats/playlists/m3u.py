@@ -4,23 +4,24 @@ import re
 from contextlib import suppress
 from urllib.parse import unquote
 
-import numpy as np
-import polars as pl
-
-from jplcont.data.formats.assemble import from_entries
+from jplcont.data.formats.assemble import from_lists
 from jplcont.data.formats.continuations import ID_DIRECTIVE
+from jplcont.data.formats.files import InputFile
 from jplcont.data.formats.problems import NoPlaylists
 from jplcont.data.playlists import Playlists
 
+suffixes = frozenset({".m3u", ".m3u8"})
+_START = re.compile(rb"\s*#EXT(M3U|INF)", re.IGNORECASE)
 _PREFIX = re.compile(r"^(?:file://(?:localhost(?=/))?|(?:\./)+)", re.IGNORECASE)
 _LABEL = re.compile(r'(?:[^,"]|"[^"]*")*+,(.*)')  # attributes before it may hold commas
-_COLUMNS = dict.fromkeys(["track_id", "title", "artist", "album"], pl.String)
 
 
-def m3u_playlist(text: bytes, file_name: str) -> Playlists:
-    name, entries = file_name, []
+def read(file: InputFile) -> Playlists | None:
+    if file.suffix not in suffixes and not _START.match(file.utf8):
+        return None
+    name, entries = file.name, []
     details: dict[str, str] = {}
-    for line in filter(None, map(str.strip, text.decode().split("\n"))):
+    for line in filter(None, map(str.strip, file.text.split("\n"))):
         if not line.startswith("#"):
             entries.append({"track_id": entry_id(line), **details})
             details = {}
@@ -41,7 +42,7 @@ def m3u_playlist(text: bytes, file_name: str) -> Playlists:
                 details["track_id"] = unquote(value)
     if not entries:
         raise NoPlaylists("the playlist is empty")
-    return from_entries(pl.DataFrame(entries, _COLUMNS), np.array([len(entries)]), [name])
+    return from_lists([entries], [name], file.folder)
 
 
 def entry_id(entry: str) -> str:

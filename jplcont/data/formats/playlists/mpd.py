@@ -11,9 +11,11 @@ import polars as pl
 from jplcont.data.catalog import Catalog
 from jplcont.data.formats import limits
 from jplcont.data.formats.assemble import check_lengths, numbered
+from jplcont.data.formats.files import InputFile
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
 
+suffixes = frozenset({".json"})
 _NO_POSITION = -1
 
 
@@ -42,14 +44,14 @@ _FIRST_ENTRY = re.compile(rb'"tracks"\s*:\s*\[\s*\{([^}]*)')
 _MPD_KEYS = {*_Entry.__struct_fields__, "artist_uri", "album_uri", "duration_ms"}
 
 
-def read_mpd(data: bytes | bytearray) -> Playlists | None:
-    """None unless `data` is a sound slice: the general reader then takes it or says why not."""
-    first = _FIRST_ENTRY.search(data, 0, limits.MIB)
+def read(file: InputFile) -> Playlists | None:
+    """None unless the file is a sound slice: the JSON format then takes it or says why not."""
+    first = _FIRST_ENTRY.search(file.buffer, 0, limits.MIB)
     keys = {key.decode() for key in re.findall(rb'"(\w+)"\s*:', first[1])} if first else set()
-    if "track_uri" not in keys or not keys <= _MPD_KEYS:
+    if file.flags or "track_uri" not in keys or not keys <= _MPD_KEYS:
         return None
     try:
-        playlists = _decode(data).playlists
+        playlists = _decode(file.buffer).playlists
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
     lengths = np.array([len(playlist.tracks) for playlist in playlists], np.int64)

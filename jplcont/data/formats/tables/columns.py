@@ -89,4 +89,5 @@ def flagged_columns(names: list[str], flags: Mapping[str, str]) -> dict[str, str
 
 
 def listed(names: list[str]) -> str:
-    return f"the columns are {', '.join(map(quoted, names[:12]))}{', ...' * (len(names) > 12)}"
+    more = ", ..." if len(names) > 12 else ""
+    return f"the columns are {', '.join(map(quoted, names[:12]))}{more}"

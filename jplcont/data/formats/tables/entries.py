@@ -13,11 +13,11 @@ from jplcont.data.formats.assemble import (
     from_entries,
     numbered,
 )
-from jplcont.data.formats.delimited import Table, as_text
 from jplcont.data.formats.problems import NoPlaylists, quoted
 from jplcont.data.formats.tables.columns import usual_roles
 from jplcont.data.formats.tables.layout import Layout, playlist_layout, sample_of, track_layout
 from jplcont.data.formats.tables.ordering import sort_keys
+from jplcont.data.formats.tables.table import Table, as_text
 from jplcont.data.playlists import Playlists
 from jplcont.errors import InputError
 

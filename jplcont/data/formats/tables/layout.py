@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from jplcont.data.catalog import DETAILS
-from jplcont.data.formats.delimited import Table, as_text
 from jplcont.data.formats.problems import NoPlaylists, quoted
 from jplcont.data.formats.tables.columns import (
     flagged_columns,
@@ -15,6 +14,7 @@ from jplcont.data.formats.tables.columns import (
     listed,
     usual_roles,
 )
+from jplcont.data.formats.tables.table import Table, as_text
 from jplcont.errors import InputError
 
 _SAMPLE_ROWS = 200

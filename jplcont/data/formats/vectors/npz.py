@@ -7,7 +7,6 @@ from typing import IO
 import numpy as np
 
 from jplcont.data.formats import limits
-from jplcont.data.formats.files import check_expansion
 from jplcont.data.formats.problems import quoted
 from jplcont.data.formats.vectors.matrix import BLOCK_BYTES, Vectors, allocate
 from jplcont.errors import InputError
@@ -48,7 +47,7 @@ def _npy_ids(stream: IO[bytes], stored: int) -> list[str]:
     shape, _, dtype = _npy_header(stream, "track_ids")
     if len(shape) != 1 or dtype.kind not in "USiu":
         raise InputError(f"track_ids must be a row of text or integers, not {dtype} {shape}")
-    check_expansion(shape[0] * dtype.itemsize, stored, limits.MAX_FILE_BYTES)
+    limits.check_expansion(shape[0] * dtype.itemsize, stored, limits.MAX_FILE_BYTES)
     ids = np.frombuffer(stream.read(shape[0] * dtype.itemsize), dtype, shape[0]).tolist()
     return list(map(bytes.decode if dtype.kind == "S" else str, ids))
 

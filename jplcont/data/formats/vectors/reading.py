@@ -6,8 +6,9 @@ from typing import IO, cast
 
 import numpy as np
 
-from jplcont.data.formats.files import GZIP_MAGIC, ZIP_MAGIC
+from jplcont.data.formats.files import GZIP_MAGIC
 from jplcont.data.formats.problems import blaming
+from jplcont.data.formats.text import ZIP_MAGIC
 from jplcont.data.formats.vectors.matrix import Vectors, checked
 from jplcont.data.formats.vectors.npz import read_npz
 from jplcont.data.formats.vectors.word2vec import read_word2vec, unescaped

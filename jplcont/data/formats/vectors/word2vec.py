@@ -8,7 +8,6 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from jplcont.data.formats import limits
-from jplcont.data.formats.files import check_expansion
 from jplcont.data.formats.problems import quoted
 from jplcont.data.formats.vectors.matrix import BLOCK_BYTES, Vectors, allocate
 from jplcont.errors import InputError
@@ -53,7 +52,7 @@ def read_word2vec(stream: IO[bytes], stored: int) -> Vectors:
     lines = 1
     while block := stream.read(BLOCK_BYTES):
         lines += block.count(b"\n")
-        check_expansion(stream.tell(), stored, 4 * limits.MAX_FILE_BYTES)
+        limits.check_expansion(stream.tell(), stored, 4 * limits.MAX_FILE_BYTES)
     stream.seek(header.end())
     width = int(header[2]) if header[1] else len(body.partition(b"\n")[0].split()) - 1
     if width < 1:
