@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jplcont.data.audio.store import BANDS, CLIP_FRAMES, write_store
+from jplcont.data.audio.store import BANDS, CLIP_FRAMES
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import split_playlists
-from jplcont.data.synthetic import mpd_shaped
 from launch.benchmarks.stopwatch import TURNS, Result
+from launch.benchmarks.synthetic import mpd_shaped, write_store
 
 ROOT = Path(__file__).parents[2]
 

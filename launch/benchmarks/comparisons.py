@@ -9,11 +9,11 @@ from jplcont.config.presets import configured
 from jplcont.config.settings import PLAIN
 from jplcont.data.audio.store import CLIP_FRAMES
 from jplcont.data.splits import Split
-from jplcont.data.synthetic import MPD_TRACKS
 from jplcont.pipeline.sizing import sized
 from jplcont.system.hardware import Hardware
 from launch.benchmarks.bench import Bench, Comparison, Data, side_by_side
 from launch.benchmarks.model_size import ModelSize
+from launch.benchmarks.synthetic import MPD_TRACKS
 
 Benchmark = Callable[[Bench], Iterator[Comparison]]
 

@@ -23,9 +23,9 @@ from jplcont.data.audio.files import find_audio
 from jplcont.data.catalog import SPOTIFY_PREFIX, Catalog
 from jplcont.data.demo_corpus import write_demo_corpus
 from jplcont.data.formats.submission import ANSWER_TRACKS
-from jplcont.data.synthetic import mpd_shaped
 from launch.benchmarks.processes import timed
 from launch.benchmarks.stopwatch import Result, host_peak_gb, seconds_of
+from launch.benchmarks.synthetic import mpd_shaped
 
 _BRIEF = ["--train.steps=200", "--rerank.queries=2048", "--word2vec.epochs=1", "--cnn.epochs=1"]
 _SAMPLE = "--eval.queries=1000"

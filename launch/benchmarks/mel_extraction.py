@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from jplcont.data.audio.decoding import SAMPLE_RATE, write_mp3
+from jplcont.data.audio.decoding import SAMPLE_RATE
 from jplcont.data.audio.files import find_audio
 from jplcont.data.audio.mel import CLIP_SECONDS, FFT_SIZE, HOP, clip_codes
-from jplcont.data.audio.store import BANDS, write_store
+from jplcont.data.audio.store import BANDS
 from jplcont.errors import InputError
 from launch.benchmarks.stopwatch import seconds_of
+from launch.benchmarks.synthetic import write_mp3, write_store
 
 _CLIPS = 16
 _SECONDS = 16

@@ -13,8 +13,8 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from jplcont.data.formats import read_playlists
 from jplcont.data.ragged import Ragged
-from jplcont.data.synthetic import mpd_shaped
 from launch.benchmarks.stopwatch import seconds_of
+from launch.benchmarks.synthetic import mpd_shaped
 
 SLICE_PLAYLISTS = 1_000
 # Twelve slices of MPD's 66 entries a playlist; a fifth of the entries are a track's first.

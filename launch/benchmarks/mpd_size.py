@@ -3,11 +3,11 @@
 from itertools import islice
 from pathlib import Path
 
-from jplcont.data.synthetic import MPD_PLAYLISTS, MPD_TRACKS, mpd_shaped
 from launch.benchmarks.interfaces import generated_inputs
 from launch.benchmarks.mpd_reading import write_mpd
 from launch.benchmarks.processes import timed
 from launch.benchmarks.stopwatch import Result
+from launch.benchmarks.synthetic import MPD_PLAYLISTS, MPD_TRACKS, mpd_shaped
 
 
 def reading(folder: Path) -> dict[str, Result]:

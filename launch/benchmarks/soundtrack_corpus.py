@@ -17,10 +17,11 @@ from pathlib import Path
 
 import numpy as np
 
-from jplcont.data.audio.decoding import SAMPLE_RATE, decoded_frames, open_audio, write_mp3
+from jplcont.data.audio.decoding import SAMPLE_RATE, decoded_frames, open_audio
 from jplcont.data.audio.files import find_audio
 from jplcont.data.audio.mel import CLIP_SECONDS
 from jplcont.errors import InputError
+from launch.benchmarks.synthetic import write_mp3
 
 _STRAYS = 0.1  # The share of a playlist drawn from all soundtracks.
 

@@ -1,7 +1,12 @@
-"""Generated playlists with the shape of the Million Playlist Dataset, for measuring scale."""
+"""Generated data for benchmarks and tests: MPD-shaped playlists, MP3s and spectrograms."""
+
+import uuid
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 
+from jplcont.data.audio import store
 from jplcont.data.ragged import Ragged
 
 MPD_PLAYLISTS = 1_000_000
@@ -34,3 +39,26 @@ def mpd_shaped(playlists: int, tracks: int, seed: int = 0) -> Ragged:
     present = min(tracks, entries)
     values[rng.choice(entries, present, replace=False)] = np.arange(present)
     return Ragged.from_lengths(values, lengths)
+
+
+def write_mp3(path: Path, samples: np.ndarray, rate: int) -> None:
+    """Encodes float32 [2, samples] quickly at 128 kbit/s."""
+    import av
+
+    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", "stereo")
+    frame.rate, frame.pts = rate, 0
+    # The LAME in PyAV 19.2 holds 51 frames back and flushes them at once into FFmpeg's buffer of
+    # 21,584 bytes. At 128 kbit/s they fit only if no bit reservoir delays further bytes.
+    options = {"b": "128k", "compression_level": "9", "reservoir": "0"}
+    with path.open("wb") as file, av.open(file, "w", format="mp3") as container:
+        stream = container.add_stream("mp3", rate, options)
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+
+
+def write_store(folder: Path, ids: Sequence[str], clips: Iterable[np.ndarray]) -> None:
+    """Stores ready-made uint8 codes, one [frames, BANDS] array for each id."""
+    store.check_writable(folder)
+    state = uuid.uuid4().hex  # tells these entries from earlier ones
+    store.write_shards(folder, ((one, state, clip) for one, clip in zip(ids, clips, strict=True)))
+    entries = {one.track_id: one for one in store.stored_entries(folder) if one.state == state}
+    store.publish(folder, [entries[track_id] for track_id in ids])

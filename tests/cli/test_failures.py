@@ -14,12 +14,13 @@ import pytest
 from jplcont import InputError
 from jplcont.cli import main
 from jplcont.config.presets import configured
-from jplcont.data.audio.store import SpectrogramStore, write_store
+from jplcont.data.audio.store import SpectrogramStore
 from jplcont.pipeline.memory import check_memory
 from jplcont.pipeline.sizing import sized
 from jplcont.system import hardware
 from jplcont.system.hardware import Hardware
 from jplcont.system.workdir import Workdir
+from launch.benchmarks.synthetic import write_store
 
 GB = 10**9
 MPD_TRACKS = 2_262_292

@@ -7,7 +7,7 @@ from jplcont.data.batches import SequenceBatches, SkipGramBatches, prefetched
 from jplcont.data.packing import Packing
 from jplcont.data.ragged import Ragged
 from jplcont.data.sampler import Sampler
-from jplcont.data.synthetic import mpd_shaped
+from launch.benchmarks.synthetic import mpd_shaped
 from tests.support import random_split, small_config
 
 

@@ -1,4 +1,4 @@
-"""Audio files to mono samples at the paper's rate, and samples to MP3."""
+"""Audio files to mono samples at the paper's rate."""
 
 from __future__ import annotations
 
@@ -88,20 +88,6 @@ def open_audio(
         raise InputError(f"{path}: not audio in a supported format ({error.strerror})") from error
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
-
-
-def write_mp3(path: Path, samples: np.ndarray, rate: int) -> None:
-    """Encodes float32 [2, samples] quickly at 128 kbit/s, for benchmarks and tests."""
-    import av
-
-    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", "stereo")
-    frame.rate, frame.pts = rate, 0
-    # The LAME in PyAV 19.2 holds 51 frames back and flushes them at once into FFmpeg's buffer of
-    # 21,584 bytes. At 128 kbit/s they fit only if no bit reservoir delays further bytes.
-    options = {"b": "128k", "compression_level": "9", "reservoir": "0"}
-    with path.open("wb") as file, av.open(file, "w", format="mp3") as container:
-        stream = container.add_stream("mp3", rate, options)
-        container.mux([*stream.encode(frame), *stream.encode(None)])
 
 
 def _excerpt(

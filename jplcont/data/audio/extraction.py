@@ -89,7 +89,7 @@ def file_state(path: Path, *, any_change: bool = False) -> str:
 def _stored(folder: Path, jobs: Sequence[_Job]) -> dict[str, store.Entry]:
     sources = {job.track_id: job.source for job in jobs}
     entries = store.stored_entries(folder)
-    return {e.track_id: e for e in entries if sources.get(e.track_id) == e.source}
+    return {e.track_id: e for e in entries if sources.get(e.track_id) == e.state}
 
 
 def _outcomes(jobs: Sequence[_Job], workers: int | None) -> _Outcomes:

@@ -9,7 +9,7 @@ import os
 import time
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -118,19 +118,12 @@ class Entry(NamedTuple):
     """Where a track's clip lies or, if it has no frames, what is wrong with its file."""
 
     track_id: str
-    source: str
+    state: str  # of the file that was decoded; see `file_state`
     shard: str
     row: int
     frames: int
     checksum: int
     problem: str
-
-
-def write_store(folder: Path, ids: Sequence[str], clips: Iterable[np.ndarray]) -> None:
-    """Stores ready-made uint8 codes, one [frames, BANDS] array for each id."""
-    check_writable(folder)
-    outcomes = ((track_id, "", clip) for track_id, clip in zip(ids, clips, strict=True))
-    publish(folder, write_shards(folder, outcomes))
 
 
 def check_writable(folder: Path) -> None:
@@ -142,21 +135,20 @@ def check_writable(folder: Path) -> None:
         raise InputError(f"{folder}: cannot hold spectrograms ({error.strerror})") from error
 
 
-def write_shards(folder: Path, clips: Iterator[tuple[str, str, np.ndarray | str]]) -> list[Entry]:
-    """Writes each (track id, source, codes or problem). A shard counts once its .json exists."""
-    written: list[Entry] = []
+def write_shards(folder: Path, clips: Iterator[tuple[str, str, np.ndarray | str]]) -> None:
+    """Writes each (track id, state, codes or problem). A shard counts once its .json exists."""
     for first in clips:
         shard, deadline = f"clips-{uuid.uuid4().hex}", time.monotonic() + _SHARD_SECONDS
         entries: list[Entry] = []
         row = 0
         with (folder / f"{shard}.u8").open("wb") as file:
             try:
-                for track_id, source, outcome in chain([first], clips):
-                    data = b"" if isinstance(outcome, str) else _clip_bytes(outcome)
+                for track_id, state, outcome in chain([first], clips):
+                    data = b"" if isinstance(outcome, str) else outcome.tobytes()
                     problem = outcome if isinstance(outcome, str) else ""
                     file.write(data)
                     frames, checksum = len(data) // BANDS, zlib.crc32(data)
-                    entries.append(Entry(track_id, source, shard, row, frames, checksum, problem))
+                    entries.append(Entry(track_id, state, shard, row, frames, checksum, problem))
                     row += frames
                     if len(entries) == _SHARD_CLIPS or time.monotonic() > deadline:
                         break
@@ -164,8 +156,6 @@ def write_shards(folder: Path, clips: Iterator[tuple[str, str, np.ndarray | str]
                 file.flush()
                 os.fsync(file.fileno())
                 write_atomically(folder / f"{shard}.json", json.dumps(entries))
-        written += entries
-    return written
 
 
 def stored_entries(folder: Path) -> Iterator[Entry]:
@@ -207,9 +197,3 @@ def publish(folder: Path, entries: Sequence[Entry]) -> None:
     for path in folder.glob(f"clips-{'[0-9a-f]' * 32}.*"):
         if path.name.partition(".")[0] not in in_use:
             path.unlink(missing_ok=True)
-
-
-def _clip_bytes(codes: np.ndarray) -> bytes:
-    if codes.dtype != np.uint8 or codes.shape[1:] != (BANDS,) or not len(codes):
-        raise ValueError(f"a clip is uint8 [frames, {BANDS}], not {codes.dtype} {codes.shape}")
-    return codes.tobytes()

@@ -11,8 +11,9 @@ import pytest
 import soundfile
 
 from jplcont.data.audio import decoding
-from jplcont.data.audio.decoding import SAMPLE_RATE, write_mp3
+from jplcont.data.audio.decoding import SAMPLE_RATE
 from jplcont.errors import InputError
+from launch.benchmarks.synthetic import write_mp3
 
 INPUTS = Path(__file__).parents[2] / "inputs" / "audio"
 CASES = json.loads((INPUTS / "expected.json").read_text("utf-8"))

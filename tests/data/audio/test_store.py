@@ -13,15 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jplcont.data.audio import store
-from jplcont.data.audio.store import (
-    BANDS,
-    DB_FLOOR,
-    DB_STEP,
-    SpectrogramStore,
-    quantise,
-    write_store,
-)
+from jplcont.data.audio.store import BANDS, DB_FLOOR, DB_STEP, SpectrogramStore, quantise
 from jplcont.errors import InputError
+from launch.benchmarks.synthetic import write_store
 
 RNG = np.random.default_rng(0)
 CLIPS = [RNG.integers(1, 256, (n, BANDS), np.uint8) for n in RNG.integers(1, 30, 140)]

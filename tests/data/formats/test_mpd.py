@@ -15,8 +15,8 @@ from jplcont.data.formats.assemble import cleaned
 from jplcont.data.formats.files import InputFile, Location
 from jplcont.data.formats.playlists import json as json_format
 from jplcont.data.formats.playlists import mpd
-from jplcont.data.synthetic import mpd_shaped
 from launch.benchmarks import mpd_reading
+from launch.benchmarks.synthetic import mpd_shaped
 
 ENTRIES = st.lists(st.tuples(st.integers(0, 4), st.integers(0, 9)), max_size=6)
 
