@@ -1,33 +1,25 @@
 """Fills a spectrogram store from audio files, on all cores and on any number of machines."""
 
-import hashlib
 import os
 import sys
 import zlib
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from jplcont.data.audio import store
 from jplcont.data.audio.mel import clip_codes
 from jplcont.errors import InputError
+from jplcont.system.checksum import checksum
 from jplcont.system.files import write_atomically
 from jplcont.system.workers import in_workers
 
 SKIPPED_LIST = "skipped.txt"
 _FILES_WORTH_WORKERS = 32
 
-
-class _Job(NamedTuple):
-    track_id: str
-    source: str
-    path: Path
-
-
-_Outcomes = Generator[tuple[str, str, np.ndarray | str], None, None]
+_Outcome = np.ndarray | str  # a file's codes, or what is wrong with it
 
 
 def extract(
@@ -49,27 +41,27 @@ def extract(
     if workers is not None and workers < 1:
         raise InputError(f"workers must be at least 1, not {workers}")
     store.check_writable(folder)
-    jobs = [_Job(track_id, file_state(path), path) for track_id, path in files.items()]
-    entries = _stored(folder, jobs)
-    if len(entries) < len(jobs):
+    states = {track_id: file_state(path) for track_id, path in files.items()}
+    entries = _stored(folder, states)
+    if len(entries) < len(files):
         store.mark_incomplete(folder)
         # A hash of the id splits the work the same way whatever the others have done so far.
-        share = [job for job in jobs if zlib.crc32(job.track_id.encode()) % machines == machine]
-        todo = [job for job in share if job.track_id not in entries]
+        share = [one for one in files if zlib.crc32(one.encode()) % machines == machine]
+        todo = {one: files[one] for one in share if one not in entries}
         done, pause = len(share) - len(todo), 0.5 if sys.stderr.isatty() else 20
         with (
             closing(_outcomes(todo, workers)) as outcomes,
             tqdm(outcomes, "spectrograms", len(share), initial=done, mininterval=pause) as progress,
         ):
-            store.write_shards(folder, iter(progress))
-        entries = _stored(folder, jobs)  # The last machine to finish sees everyone's shards.
+            store.write_shards(folder, ((one, states[one], outcome) for one, outcome in progress))
+        entries = _stored(folder, states)  # The last machine to finish sees everyone's shards.
 
-    ordered = [entries[job.track_id] for job in jobs if job.track_id in entries]
+    ordered = [entries[track_id] for track_id in files if track_id in entries]
     problems = (f"{entry.track_id}\t{entry.problem}\n" for entry in ordered if entry.problem)
     write_atomically(folder / SKIPPED_LIST, "".join(problems))
-    if len(ordered) == len(jobs):
+    if len(ordered) == len(files):
         store.publish(folder, ordered)
-    return len(ordered) == len(jobs)
+    return len(ordered) == len(files)
 
 
 def file_state(path: Path, *, any_change: bool = False) -> str:
@@ -80,43 +72,37 @@ def file_state(path: Path, *, any_change: bool = False) -> str:
     try:
         status = path.stat()
         state = f"{status.st_size} {status.st_mtime_ns} {os.access(path, os.R_OK)}"
-        state += f" {status.st_ctime_ns}" * any_change
+        if any_change:
+            state += f" {status.st_ctime_ns}"
     except OSError:
         state = "missing"
-    return hashlib.sha256(os.fsencode(f"{path.absolute()} {state}")).hexdigest()[:16]
+    return checksum(os.fsencode(f"{path.absolute()} {state}"))[:16]
 
 
-def _stored(folder: Path, jobs: Sequence[_Job]) -> dict[str, store.Entry]:
-    sources = {job.track_id: job.source for job in jobs}
-    entries = store.stored_entries(folder)
-    return {e.track_id: e for e in entries if sources.get(e.track_id) == e.state}
-
-
-def _outcomes(jobs: Sequence[_Job], workers: int | None) -> _Outcomes:
-    """Each job's codes or problem, as they finish, even if a file kills its worker."""
-    with closing(in_workers(_outcome, jobs, workers)) as results:
-        for job, outcome in results:
-            crashed = f"{job.path}: it crashed the decoder"
-            yield job.track_id, job.source, crashed if outcome is None else outcome
-
-
-def _outcome(job: _Job) -> np.ndarray | str:
-    return codes_or_problem(job.path)
-
-
-def decoded(sources: Sequence[Any]) -> list[np.ndarray | str]:
+def decoded(paths: Sequence[str | Path]) -> list[_Outcome]:
     """The codes of each of these files, or what is wrong with it."""
-    paths = [Path(source) for source in sources]
-    if len(paths) < _FILES_WORTH_WORKERS:
-        return list(map(codes_or_problem, paths))
-    with closing(in_workers(codes_or_problem, paths, None)) as results:
-        found = dict(results)
-    return [
-        f"{path}: it crashed the decoder" if (one := found[path]) is None else one for path in paths
-    ]
+    files = {str(path): Path(path) for path in paths}
+    if len(files) < _FILES_WORTH_WORKERS:
+        found = {name: _outcome((name, path)) for name, path in files.items()}
+    else:
+        found = dict(_outcomes(files, None))
+    return [found[str(path)] for path in paths]
 
 
-def codes_or_problem(path: Path) -> np.ndarray | str:
+def _stored(folder: Path, states: Mapping[str, str]) -> dict[str, store.Entry]:
+    entries = store.stored_entries(folder)
+    return {one.track_id: one for one in entries if states.get(one.track_id) == one.state}
+
+
+def _outcomes(files: Mapping[str, Path], workers: int | None) -> Generator[tuple[str, _Outcome]]:
+    """Each file's name and outcome, as they finish, even if a file kills its worker."""
+    with closing(in_workers(_outcome, files.items(), workers)) as results:
+        for (name, path), outcome in results:
+            yield name, f"{path}: it crashed the decoder" if outcome is None else outcome
+
+
+def _outcome(job: tuple[str, Path]) -> _Outcome:
+    _, path = job
     try:
         return clip_codes(path)
     except InputError as error:

@@ -28,10 +28,6 @@ class AudioMatch:
     ambiguous: dict[str, list[Path]]  # Tracks left without audio, and up to two files that fit.
     missing: dict[str, str]  # Tracks whose path in the table leads to no file, and that path.
 
-    @property
-    def unmatched_files(self) -> int:
-        return len(self.unmatched)
-
 
 def is_audio_name(name: str) -> bool:
     return bool(_EXTENSION.search(name))

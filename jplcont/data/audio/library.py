@@ -1,6 +1,5 @@
 """What an audio folder adds to a catalogue: each track's file, its tags, and further tracks."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -22,6 +21,7 @@ from jplcont.data.catalog import Catalog, save_frame
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
 from jplcont.errors import InputError
+from jplcont.system.checksum import checksum
 from jplcont.system.files import reporting_damage
 
 _CATALOG, _TAGS, _LISTS = "catalog.parquet", "tags.parquet", "tracks"
@@ -74,7 +74,7 @@ class Library:
         catalog = Catalog.from_frame(frame)
 
         skipped = {
-            "audio files whose name cannot be an id": match.unmatched_files - len(added),
+            "audio files whose name cannot be an id": len(match.unmatched) - len(added),
             "audio of tracks that several files fit": len(match.ambiguous),
             "audio paths that lead to no file": len(match.missing),
         }
@@ -129,7 +129,4 @@ def _tags(
 
 
 def _digest(frame: pl.DataFrame) -> str:
-    digest = hashlib.sha256()
-    for rows in frame.iter_slices():
-        digest.update(rows.write_csv().encode())
-    return digest.hexdigest()[:16]
+    return checksum(*(rows.write_csv().encode() for rows in frame.iter_slices()))[:16]

@@ -3,7 +3,6 @@
 Needs only NumPy, so that training runs where no audio library is installed.
 """
 
-import hashlib
 import json
 import os
 import time
@@ -17,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jplcont.errors import InputError
+from jplcont.system.checksum import checksum
 from jplcont.system.files import write_atomically
 from jplcont.system.versions import check_version
 
@@ -122,7 +122,7 @@ class Entry(NamedTuple):
     shard: str
     row: int
     frames: int
-    checksum: int
+    crc: int
     problem: str
 
 
@@ -147,8 +147,8 @@ def write_shards(folder: Path, clips: Iterator[tuple[str, str, np.ndarray | str]
                     data = b"" if isinstance(outcome, str) else outcome.tobytes()
                     problem = outcome if isinstance(outcome, str) else ""
                     file.write(data)
-                    frames, checksum = len(data) // BANDS, zlib.crc32(data)
-                    entries.append(Entry(track_id, state, shard, row, frames, checksum, problem))
+                    frames, crc = len(data) // BANDS, zlib.crc32(data)
+                    entries.append(Entry(track_id, state, shard, row, frames, crc, problem))
                     row += frames
                     if len(entries) == _SHARD_CLIPS or time.monotonic() > deadline:
                         break
@@ -178,13 +178,11 @@ def publish(folder: Path, entries: Sequence[Entry]) -> None:
     """Makes `entries` the store's content, in that order, and deletes shards that hold none."""
     clips = [entry for entry in entries if entry.frames]
     shards = {name: n for n, name in enumerate(dict.fromkeys(clip.shard for clip in clips))}
-    fingerprint = hashlib.sha256()
-    for clip in clips:
-        fingerprint.update(json.dumps([clip.track_id, clip.frames, clip.checksum]).encode())
+    described = (json.dumps([clip.track_id, clip.frames, clip.crc]).encode() for clip in clips)
     index = {
         "version": VERSION,
         "complete": True,
-        "fingerprint": fingerprint.hexdigest(),
+        "fingerprint": checksum(*described),
         "shards": list(shards),
         "ids": [clip.track_id for clip in clips],
         "shard": [shards[clip.shard] for clip in clips],

@@ -30,10 +30,10 @@ def decoded(monkeypatch):
     """Decodes in this process, which is quicker than starting workers, and records the ids."""
     ids = []
 
-    def outcomes(jobs, workers):
-        for job in reversed(jobs):
-            ids.append(job.track_id)
-            yield job.track_id, job.source, extraction._outcome(job)
+    def outcomes(files, workers):
+        for track_id, path in reversed(files.items()):
+            ids.append(track_id)
+            yield track_id, extraction._outcome((track_id, path))
 
     monkeypatch.setattr(extraction, "_outcomes", outcomes)
     return ids
@@ -51,7 +51,7 @@ def assert_holds(folder, files, skipped=("error_page",)):
 
 def test_unusable_files_are_listed_even_if_they_kill_a_worker(tmp_path, files, monkeypatch, capfd):
     def fragile(job):
-        if job.path.name == "cbr.mp3":
+        if job[1].name == "cbr.mp3":
             os.kill(os.getpid(), signal.SIGKILL)
         return extraction._outcome(job)
 
@@ -66,6 +66,14 @@ def test_unusable_files_are_listed_even_if_they_kill_a_worker(tmp_path, files, m
     output = capfd.readouterr()
     assert not output.out
     assert "7/7" in output.err
+
+
+def test_many_added_files_are_decoded_by_workers_and_keep_their_order(files, monkeypatch):
+    paths = [*files.values(), str(files["cbr"])]
+    alone = extraction.decoded(paths)
+    monkeypatch.setattr(extraction, "_FILES_WORTH_WORKERS", 1)
+    np.testing.assert_equal(extraction.decoded(paths), alone)
+    np.testing.assert_array_equal(alone[-1], clip_codes(files["cbr"]))
 
 
 def test_only_new_and_changed_files_are_decoded_again(tmp_path, files, decoded):

@@ -61,7 +61,7 @@ def match_paths(folder, paths):
 def test_an_id_finds_its_file(folder, track_id, name):
     match = match_ids(folder, "7", track_id)
     assert match.files == {track_id: folder / name}
-    assert match.unmatched_files == len(NAMES) - 1
+    assert len(match.unmatched) == len(NAMES) - 1
 
 
 def test_an_ambiguous_name_is_reported_not_guessed(folder):
@@ -83,7 +83,7 @@ def test_a_path_in_the_table_overrides_the_id(folder):
     found = {track_id: path.resolve() for track_id, path in match.files.items()}
     names = {"b": "B/01.flac", "c": "007.mp3", "d": "A/b.mp3", "01": "A/01.flac"}
     assert found == {track_id: folder.resolve() / name for track_id, name in names.items()}
-    assert (match.missing, match.unmatched_files) == ({"007": "gone/007.mp3"}, 0)
+    assert (match.missing, len(match.unmatched)) == ({"007": "gone/007.mp3"}, 0)
     assert match_paths(folder, {"x": "Déjà.OPUS"}).files["x"].exists()
 
 
