@@ -26,6 +26,18 @@ SPOTIFY_TRACK = (
 _match_spotify_track = re.compile(SPOTIFY_TRACK).match
 
 
+def numbered(keys: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each key's number in order of first appearance, and the row where each number is first.
+
+    >>> numbered(pl.Series(["b", "a", "b", "c"]))
+    (array([0, 1, 0, 2], dtype=int32), array([0, 1, 3]))
+    """
+    rows = keys.to_frame("key").with_row_index()
+    first = rows.select(pl.col("index").min().over("key")).to_series().to_numpy()
+    is_first = first == np.arange(len(first), dtype=first.dtype)
+    return np.cumsum(is_first, dtype=np.int32)[first] - 1, np.flatnonzero(is_first)
+
+
 def save_frame(frame: pl.DataFrame, path: Path) -> None:
     """Through memory, because polars does not always report a full disk as an OSError."""
     parquet = io.BytesIO()
@@ -95,9 +107,9 @@ class Catalog:
     def merged(self, other: Self) -> Self:
         """With `other`'s details where it has any, and its new tracks at the end."""
         places = self.indices(other.ids)
-        source = np.full(len(self), -1)
-        source[places[places >= 0]] = np.flatnonzero(places >= 0)
-        rows = pl.Series(source).replace(-1, None)
+        other_rows = np.full(len(self), -1)
+        other_rows[places[places >= 0]] = np.flatnonzero(places >= 0)
+        rows = pl.Series(other_rows).replace(-1, None)
         updated = self.frame.with_columns(
             other.frame[name].gather(rows).fill_null(self.frame[name]) for name in DETAILS
         )

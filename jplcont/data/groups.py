@@ -4,16 +4,10 @@ import numpy as np
 import polars as pl
 import scipy.sparse
 
-from jplcont.data.catalog import Catalog
+from jplcont.data.catalog import Catalog, numbered
 from jplcont.data.ragged import Ragged
 
 KINDS = ("artist", "album")
-
-
-def first_places(keys: pl.Series) -> pl.Series:
-    """For each key, the place of the first that equals it. A null stays null."""
-    first = pl.when(pl.col("key").is_not_null()).then(pl.col("index").min().over("key"))
-    return keys.to_frame("key").with_row_index().select(first).to_series()
 
 
 def group_numbers(catalog: Catalog) -> np.ndarray:
@@ -24,7 +18,8 @@ def group_numbers(catalog: Catalog) -> np.ndarray:
     artist = pl.col("artist").str.to_lowercase()
     album = artist.fill_null("") + "\0" + pl.col("album").str.to_lowercase()
     keys = pl.concat(catalog.frame.select(artist, album=album).get_columns())
-    numbers = first_places(keys).rank("dense").fill_null(0).to_numpy().astype(np.int32) - 1
+    numbers = np.full(len(keys), -1, np.int32)
+    numbers[keys.is_not_null().to_numpy()], _ = numbered(keys.drop_nulls())
     return numbers.reshape(len(KINDS), -1).T.copy()
 
 
@@ -55,6 +50,5 @@ def group_means(
     rows = np.flatnonzero((groups >= 0) & np.isin(groups, names))
     owners = np.searchsorted(names, groups[rows])
     shares = (1 / np.bincount(owners)[owners]).astype(np.float32)
-    return scipy.sparse.csr_array(
-        (shares, (owners, rows)), (len(names), len(vectors))
-    ) @ vectors, places
+    averaging = scipy.sparse.csr_array((shares, (owners, rows)), (len(names), len(vectors)))
+    return averaging @ vectors, places

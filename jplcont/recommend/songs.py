@@ -5,8 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from jplcont.data.catalog import Catalog
-from jplcont.data.groups import first_places
+from jplcont.data.catalog import Catalog, numbered
 from jplcont.recommend.lookup import name_key
 
 # These match names as `name_key` spells them, in brackets or not.
@@ -36,9 +35,10 @@ def _known(column: str, placeholders: str) -> pl.Expr:
     return pl.when(~key.str.contains(rf"^[<(\[]?({placeholders})[>)\]]?$")).then(key)
 
 
-def _numbered(keys: pl.Series) -> np.ndarray:
+def _first_places(keys: pl.Series) -> np.ndarray:
     """The place of the first equal key, or -1 for a null."""
-    return first_places(keys).cast(pl.Int32).fill_null(-1).to_numpy()
+    numbers, firsts = numbered(keys)
+    return np.where(keys.is_null().to_numpy(), -1, firsts.astype(np.int32)[numbers])
 
 
 def song_numbers(catalog: Catalog) -> np.ndarray:
@@ -50,7 +50,7 @@ def song_numbers(catalog: Catalog) -> np.ndarray:
     [-1, 1, 1, -1]
     """
     song = pl.concat_str(_known("artist", _NO_ARTIST), _known("title", _NO_TITLE), separator="-")
-    numbers = _numbered(catalog.frame.lazy().select(song).collect().to_series())
+    numbers = _first_places(catalog.frame.lazy().select(song).collect().to_series())
     return np.where(np.bincount(numbers + 1)[numbers + 1] > 1, numbers, -1)
 
 
@@ -67,11 +67,8 @@ def lead_artists(catalog: Catalog) -> np.ndarray:
     hosts = [key and _GUESTS.split(key, maxsplit=1)[0] for key in keys]
     known = set(hosts)
     leads = [host and _before_guests(host, known) for host in hosts]
-    return _numbered(
-        catalog.frame["artist"].replace_strict(
-            credits["artist"], pl.Series(leads, dtype=pl.String), return_dtype=pl.String
-        )
-    )
+    lead_of = dict(zip(credits["artist"], leads, strict=True))
+    return _first_places(catalog.frame["artist"].replace_strict(lead_of, return_dtype=pl.String))
 
 
 def _before_guests(credit: str, artists: set[str]) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from jplcont.data.catalog import DETAILS, SPOTIFY_PREFIX, SPOTIFY_TRACK, Catalog
+from jplcont.data.catalog import DETAILS, SPOTIFY_PREFIX, SPOTIFY_TRACK, Catalog, numbered
 from jplcont.data.formats import limits
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
@@ -27,18 +27,6 @@ _NOT_TRACKS = {
     NO_ID: r"^$",
 }
 _ROWS_BETWEEN_JOINS = 1_000_000
-
-
-def numbered(keys: pl.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Each key's number in order of first appearance, and the row where each number is first.
-
-    >>> numbered(pl.Series(["b", "a", "b", "c"]))
-    (array([0, 1, 0, 2], dtype=int32), array([0, 1, 3]))
-    """
-    rows = keys.to_frame("key").with_row_index()
-    first = rows.select(pl.col("index").min().over("key")).to_series().to_numpy()
-    is_first = first == np.arange(len(first), dtype=first.dtype)
-    return np.cumsum(is_first, dtype=np.int32)[first] - 1, np.flatnonzero(is_first)
 
 
 def distinct_tracks(rows: pl.DataFrame) -> tuple[np.ndarray, Catalog]:

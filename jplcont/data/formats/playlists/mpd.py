@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from jplcont.data.catalog import Catalog
+from jplcont.data.catalog import Catalog, numbered
 from jplcont.data.formats import limits
-from jplcont.data.formats.assemble import check_lengths, numbered
+from jplcont.data.formats.assemble import check_lengths
 from jplcont.data.formats.files import InputFile
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged

@@ -5,14 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from jplcont.data.catalog import SPOTIFY_ID, SPOTIFY_PREFIX, Catalog
-from jplcont.data.formats.assemble import (
-    NO_ID,
-    cleaned_catalog,
-    distinct_tracks,
-    from_entries,
-    numbered,
-)
+from jplcont.data.catalog import SPOTIFY_ID, SPOTIFY_PREFIX, Catalog, numbered
+from jplcont.data.formats.assemble import NO_ID, cleaned_catalog, distinct_tracks, from_entries
 from jplcont.data.formats.problems import NoPlaylists, quoted
 from jplcont.data.formats.tables.columns import usual_roles
 from jplcont.data.formats.tables.layout import Layout, playlist_layout, sample_of, track_layout
