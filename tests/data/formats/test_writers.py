@@ -52,20 +52,19 @@ def test_m3u_gives_players_the_path_and_the_name():
     assert as_m3u(answer) == "#EXTM3U\n#EXTINF:-1,Zoé - Été\n#JPLCONT-ID:7\n/m/a b.mp3\nc.mp3\n"
 
 
-@pytest.mark.parametrize("binary", [False, True])
-def test_vectors_read_back_exactly_here_and_in_gensim(tmp_path, monkeypatch, binary):
+def test_vectors_read_back_exactly_here_and_in_gensim(tmp_path, monkeypatch):
     from gensim.models import KeyedVectors
 
     monkeypatch.setattr(writing, "BLOCK_BYTES", 10)
     vectors = np.lib.format.open_memmap(tmp_path / "table.npy", "w+", "f4", (len(IDS), 3))
     vectors[:] = np.random.default_rng(0).normal(size=vectors.shape) * [1, 1e-20, 1e20]
-    npz, word2vec = write_vectors(tmp_path / "v1.0", IDS, vectors, binary=binary)
-    assert (npz.name, word2vec.name) == ("v1.0.npz", "v1.0.bin" if binary else "v1.0.txt")
+    write_vectors(tmp_path / "v1.0", IDS, vectors)
+    npz, word2vec = tmp_path / "v1.0.npz", tmp_path / "v1.0.txt"
     for ids, values in read_vectors(npz), read_vectors(word2vec):
         assert ids == IDS
         np.testing.assert_array_equal(values, vectors)
     with np.load(npz, allow_pickle=False) as arrays:
         assert arrays["track_ids"].tolist() == IDS
-    loaded = KeyedVectors.load_word2vec_format(word2vec, binary=binary)
+    loaded = KeyedVectors.load_word2vec_format(word2vec)
     assert loaded.index_to_key[3] == "Zoé%20-%20100%25"
     np.testing.assert_array_equal(loaded.vectors, vectors)

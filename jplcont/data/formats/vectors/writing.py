@@ -14,20 +14,16 @@ from jplcont.data.formats.vectors.word2vec import escaped
 from jplcont.system.files import replacing
 
 
-def write_vectors(
-    stem: Path, ids: Sequence[str], vectors: np.ndarray, *, binary: bool = False
-) -> list[Path]:
-    """Writes `stem.npz`, and word2vec's format as `stem.txt` or `stem.bin`. Gives their paths."""
+def write_vectors(stem: Path, ids: Sequence[str], vectors: np.ndarray) -> None:
+    """Writes `stem.npz`, and word2vec's text format as `stem.txt`."""
     if vectors.ndim != 2 or len(vectors) != len(ids):
         raise ValueError(f"{len(ids)} ids do not fit vectors of shape {vectors.shape}")
-    npz, word2vec = Path(f"{stem}.npz"), Path(f"{stem}.{'bin' if binary else 'txt'}")
-    with replacing(npz) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(Path(f"{stem}.npz")) as file, zipfile.ZipFile(file, "w") as archive:
         text = f"<U{max(map(len, ids), default=1)}"
         _write_array(archive, "track_ids", ids, text, (len(ids),))
         _write_array(archive, "vectors", vectors, "<f4", vectors.shape)
-    with replacing(word2vec) as file:
-        _write_word2vec(file, ids, vectors, binary)
-    return [npz, word2vec]
+    with replacing(Path(f"{stem}.txt")) as file:
+        _write_word2vec(file, ids, vectors)
 
 
 def _spans(rows: int, row_bytes: int) -> Iterator[slice]:
@@ -50,15 +46,12 @@ def _write_array(
             member.write(np.asarray(rows[span], dtype).tobytes())
 
 
-def _write_word2vec(file: BinaryIO, ids: Sequence[str], vectors: np.ndarray, binary: bool) -> None:
+def _write_word2vec(file: BinaryIO, ids: Sequence[str], vectors: np.ndarray) -> None:
     file.write(b"%d %d\n" % vectors.shape)
     for span in _spans(len(ids), 4 * vectors.shape[1]):
         words, block = list(map(escaped, ids[span])), np.asarray(vectors[span], "<f4")
-        if binary:
-            pairs = zip(words, block, strict=True)
-            file.writelines(b"%b %b\n" % (word.encode(), row.tobytes()) for word, row in pairs)
-        else:  # polars prints the shortest digits that give each float back, and on all cores
-            frame = pl.DataFrame(block, orient="row").insert_column(0, pl.Series("id", words))
-            text = io.BytesIO()  # as in `save_frame`
-            frame.write_csv(text, separator=" ", include_header=False, quote_style="never")
-            file.write(text.getbuffer())
+        # polars prints the shortest digits that give each float back, and on all cores.
+        frame = pl.DataFrame(block, orient="row").insert_column(0, pl.Series("id", words))
+        text = io.BytesIO()  # as in `save_frame`
+        frame.write_csv(text, separator=" ", include_header=False, quote_style="never")
+        file.write(text.getbuffer())
