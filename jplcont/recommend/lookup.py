@@ -80,7 +80,7 @@ class TrackFinder:
         """The index of each track of another catalogue, by its id or else its details, or -1."""
         found, artist = self.indices(catalog.ids), pl.col("artist")
         _complete(found, catalog.frame["audio_path"], self._by_path)
-        # Exports list every artist of a track, where other sources give only the first.
+        # Exports list every artist of a track, where other files give only the first.
         for credit in artist, artist.str.replace(r"[,;].*", ""):
             _complete(found, catalog.frame.select(_name(credit)).to_series(), self._by_name)
         return found
@@ -123,12 +123,8 @@ class TrackFinder:
 
     @cached_property
     def _keys(self) -> pl.Series:
-        return (
-            self._catalog.frame.lazy()
-            .select(name_key(_name(pl.col("artist"))))
-            .collect()
-            .to_series()
-        )
+        keys = name_key(_name(pl.col("artist")))
+        return self._catalog.frame.lazy().select(keys).collect().to_series()
 
     @cached_property
     def _loose_keys(self) -> tuple[pl.Series, pl.Series]:
@@ -160,8 +156,10 @@ class TrackFinder:
         asked = {
             place: path.strip() for place, path in enumerate(paths) if is_audio_name(path.strip())
         }
+        if not asked:
+            return found
         names = _applied(_file_name, _series(list(asked.values()))).implode()
-        for known in self._paths if asked else []:
+        for known in self._paths:
             namesakes = known.filter(pl.col("name").is_in(names)).reverse()
             first = dict(zip(namesakes["path"], namesakes["index"], strict=True))
             index = NameIndex(first)

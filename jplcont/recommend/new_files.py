@@ -73,11 +73,8 @@ def _in_a_library(
 ) -> list[tuple[str, Path]]:
     """Where ids are paths, a name says little: every album may have its `01 Intro.mp3`."""
     paths, ids = [plain_path(path) for _, path in named], [track_id for track_id, _ in named]
-    alike, taken, given = (
-        TrackFinder(known).indices(paths),
-        known.indices(ids),
-        details.indices(ids),
-    )
+    alike = TrackFinder(known).indices(paths)
+    taken, given = known.indices(ids), details.indices(ids)
     uses = Counter(ids)
     for place, path in enumerate(paths):
         if given[place] >= 0:

@@ -48,7 +48,8 @@ def one_slip_from(word: str) -> set[str]:
             before, after = word[:place], word[place + 1 :]
             swapped = after[:1] + letter if after[:1].isalpha() else letter + after[:1]
             changes = ["", *(letter + new for new in letters), *(new + letter for new in letters)]
-            changes += letters if len(word) >= _SHORTEST_WITH_WRONG_LETTER else []
+            if len(word) >= _SHORTEST_WITH_WRONG_LETTER:
+                changes += letters
             slips.update(before + change + after for change in changes)
             slips.add(before + swapped + after[1:])
     return slips - {word}

@@ -201,10 +201,12 @@ def _endings(path: str) -> list[str]:
 
 def mismatch(match: AudioMatch, catalog: Catalog) -> str:
     """An example of why no track has a file."""
-    ids, names = catalog.ids, match.unmatched
-    for track_id, (one, another) in match.ambiguous.items():
+    if match.ambiguous:
+        track_id, (one, another) = next(iter(match.ambiguous.items()))
         return f"the id {track_id!r} fits both {one} and {another}"
+    ids, names = catalog.ids, match.unmatched
     files = f"files are named like {names[0]!r}" if names else "the folder holds no audio files"
-    for track_id, path in match.missing.items():
+    if match.missing:
+        track_id, path = next(iter(match.missing.items()))
         return f"the id {track_id!r} has the path {path!r}, but {files}"
     return f"ids look like {ids[0]!r}, but {files}" if len(ids) else "there are no tracks"

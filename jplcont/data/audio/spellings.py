@@ -21,10 +21,12 @@ from jplcont.data.ragged import Ragged
 def located(playlists: Playlists, number: int) -> dict[int, str]:
     """Where each path of a playlist leads from its file's folder, by the entry's place in it."""
     folder, ids = playlists.folders.get(number), playlists.catalog.ids
+    if not folder:
+        return {}
     return {
         place: os.path.normpath(os.path.join(folder, ids[track]))  # noqa: PTH118
-        for place, track in enumerate(playlists.tracks[number].tolist() if folder else [])
-        if folder and is_audio_name(ids[track])
+        for place, track in enumerate(playlists.tracks[number].tolist())
+        if is_audio_name(ids[track])
     }
 
 
@@ -40,7 +42,9 @@ def told_apart(playlists: Playlists, folder: Path, files: Mapping[str, Path]) ->
             if path.startswith(root) and is_unicode(path.removeprefix(root))
         }
         there = {entry for entry, name in inside.items() if os.path.isfile(root + name)}  # noqa: PTH113
-        for entry, name in inside.items() if there else ():  # or else the playlist has been moved
+        if not there:  # the playlist has been moved
+            continue
+        for entry, name in inside.items():
             file = files.get(ids[track := lists.values[entry]])
             if file != folder.absolute() / name and (file or entry in there) and not given[track]:
                 moved[entry] = name
@@ -69,8 +73,9 @@ def unified(playlists: Playlists, folder: Path, files: Mapping[str, Path]) -> Pl
     ids = list(playlists.catalog.ids)
     for file, rows in spelled.items():
         name = str(file).removeprefix(f"{folder.absolute()}/")
-        for row in rows if len(rows) > 1 else ():
-            ids[row] = name if is_unicode(name) else playlists.catalog.ids[rows[0]]
+        if len(rows) > 1:
+            for row in rows:
+                ids[row] = name if is_unicode(name) else playlists.catalog.ids[rows[0]]
     if ids == playlists.catalog.ids:
         return playlists
 

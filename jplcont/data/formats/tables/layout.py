@@ -111,7 +111,8 @@ def playlist_layout(table: Table, flags: Mapping[str, str]) -> Layout:
         layout.order = list(filter(None, [flagged["order"]]))
     else:
         with_values = [one.name for one in sample if one.count() and one.name != layout.track]
-        layout.order = _order_columns(with_values, bool(layout.playlist) > layout.is_exportify)
+        any_date_orders = bool(layout.playlist) and not layout.is_exportify
+        layout.order = _order_columns(with_values, any_date_orders)
     return layout
 
 
