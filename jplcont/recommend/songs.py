@@ -66,9 +66,9 @@ def lead_artists(catalog: Catalog) -> np.ndarray:
     keys = credits.select(_known("artist", _NO_ARTIST)).to_series()
     hosts = [key and _GUESTS.split(key, maxsplit=1)[0] for key in keys]
     known = set(hosts)
-    leads = [host and _before_guests(host, known) for host in hosts]
-    lead_of = dict(zip(credits["artist"], leads, strict=True))
-    return _first_places(catalog.frame["artist"].replace_strict(lead_of, return_dtype=pl.String))
+    leads = pl.Series([host and _before_guests(host, known) for host in hosts], dtype=pl.String)
+    artists = catalog.frame["artist"]
+    return _first_places(artists.replace_strict(credits["artist"], leads, return_dtype=pl.String))
 
 
 def _before_guests(credit: str, artists: set[str]) -> str:

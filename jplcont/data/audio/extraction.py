@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -79,14 +80,14 @@ def file_state(path: Path, *, any_change: bool = False) -> str:
     return checksum(os.fsencode(f"{path.absolute()} {state}"))[:16]
 
 
-def decoded(paths: Sequence[str | Path]) -> list[_Outcome]:
+def decoded(paths: Sequence[Any]) -> list[_Outcome]:
     """The codes of each of these files, or what is wrong with it."""
-    files = {str(path): Path(path) for path in paths}
+    files = {os.fspath(path): Path(path) for path in paths}
     if len(files) < _FILES_WORTH_WORKERS:
         found = {name: _outcome((name, path)) for name, path in files.items()}
     else:
         found = dict(_outcomes(files, None))
-    return [found[str(path)] for path in paths]
+    return [found[os.fspath(path)] for path in paths]
 
 
 def _stored(folder: Path, states: Mapping[str, str]) -> dict[str, store.Entry]:

@@ -122,7 +122,7 @@ class Entry(NamedTuple):
     shard: str
     row: int
     frames: int
-    crc: int
+    checksum: int
     problem: str
 
 
@@ -178,11 +178,11 @@ def publish(folder: Path, entries: Sequence[Entry]) -> None:
     """Makes `entries` the store's content, in that order, and deletes shards that hold none."""
     clips = [entry for entry in entries if entry.frames]
     shards = {name: n for n, name in enumerate(dict.fromkeys(clip.shard for clip in clips))}
-    described = (json.dumps([clip.track_id, clip.frames, clip.crc]).encode() for clip in clips)
+    parts = (json.dumps([clip.track_id, clip.frames, clip.checksum]).encode() for clip in clips)
     index = {
         "version": VERSION,
         "complete": True,
-        "fingerprint": checksum(*described),
+        "fingerprint": checksum(*parts),
         "shards": list(shards),
         "ids": [clip.track_id for clip in clips],
         "shard": [shards[clip.shard] for clip in clips],
