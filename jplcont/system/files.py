@@ -15,6 +15,11 @@ from jplcont.errors import InputError, first_line, is_out_of_memory
 _REMEDY = "delete it, and the command that made it makes it again"
 
 
+def cache_folder() -> Path:
+    """For what can be made again, and is shared by all workdirs."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jplcont"
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block has ended without an error."""

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import jax
 
+from jplcont.system.files import cache_folder
+
 _log = logging.getLogger(__name__)
 _ROOT = Path("/")
 _NVIDIA_FILES = ("dev/nvidia[0-9]*", "usr/lib/wsl/lib/libcuda.so*")
@@ -68,6 +70,5 @@ def _cgroup_limits() -> Iterator[int]:
 def cache_compilations() -> None:
     """Keep compiled programs between commands, unless the user has set JAX's own cache."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        jax.config.update("jax_compilation_cache_dir", str(home / "jplcont"))
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)

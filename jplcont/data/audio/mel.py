@@ -1,7 +1,7 @@
 """The paper's log-mel spectrogram.
 
 Equal to librosa's `power_to_db(melspectrogram(y, sr=22050, n_fft=1024, hop_length=512,
-n_mels=128), ref=1, top_db=None)`, transposed, without the seconds that importing librosa takes.
+n_mels=128), ref=1, top_db=None)`, transposed, but block by block and faster.
 """
 
 from collections.abc import Iterable, Iterator
@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from jplcont.data.audio.decoding import SAMPLE_RATE, decode
+from jplcont.data.audio.filterbank import mel_filterbank
 from jplcont.data.audio.store import BANDS, CLIP_FRAMES, DB_FLOOR, quantise
 from jplcont.errors import InputError
 
@@ -58,22 +59,10 @@ def decibels(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         yield 10 * np.log10(np.maximum(mel, 10 ** (DB_FLOOR / 10)))
 
 
-def mel_filterbank() -> np.ndarray:
-    """Float32 [FFT bins, BANDS]: triangles of equal area, evenly spaced on Slaney's mel scale."""
-    # The scale is linear up to 15 mel (1 kHz), then rises by a factor of 6.4 every 27 mel.
-    log_step = np.log(6.4) / 27
-    mels = np.linspace(0, 15 + np.log(SAMPLE_RATE / 2 / 1000) / log_step, BANDS + 2)
-    edges = 1000 * np.where(mels < 15, mels / 15, np.exp(log_step * (mels - 15)))
-    low, centre, high = edges[:-2], edges[1:-1], edges[2:]
-    hertz = np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE)[:, None]
-    triangles = np.minimum((hertz - low) / (centre - low), (high - hertz) / (high - centre))
-    return (np.maximum(triangles, 0) * 2 / (high - low)).astype(np.float32)
-
-
 @cache
 def _filter_groups() -> list[tuple[slice, slice, np.ndarray]]:
     """The filterbank is zero away from its diagonal, so only these blocks need multiplying."""
-    filterbank, groups = mel_filterbank(), []
+    filterbank, groups = mel_filterbank(SAMPLE_RATE, FFT_SIZE, BANDS), []
     for first in range(0, BANDS, _GROUP_BANDS):
         bands = slice(first, first + _GROUP_BANDS)
         used = np.flatnonzero(filterbank[:, bands].any(axis=1))

@@ -5,7 +5,7 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jplcont.data.audio.mel import clip_codes, decibels, log_mel, mel_filterbank
+from jplcont.data.audio.mel import clip_codes, decibels, log_mel
 from jplcont.data.audio.store import CLIP_FRAMES, quantise
 from jplcont.errors import InputError
 
@@ -19,11 +19,6 @@ def oracle(samples):
 
 def noise(*shape):
     return np.random.default_rng(0).uniform(-0.5, 0.5, shape).astype(np.float32)
-
-
-def test_the_filterbank_is_librosas():
-    expected = librosa.filters.mel(sr=22_050, n_fft=1024, n_mels=128).T
-    np.testing.assert_allclose(mel_filterbank(), expected, rtol=1e-5, atol=1e-9)
 
 
 @pytest.mark.parametrize("rate", [16_000, 22_050, 44_100, 48_000])
