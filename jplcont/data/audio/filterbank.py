@@ -1,7 +1,8 @@
 """librosa's mel filterbank, kept in the user's cache because librosa takes a second to import."""
 
-import tempfile
 from contextlib import suppress
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -27,14 +28,16 @@ def mel_filterbank(rate: int, fft_size: int, bands: int) -> np.ndarray:
 
 
 def _from_librosa(rate: int, fft_size: int, bands: int) -> np.ndarray:
-    try:
-        from librosa.filters import mel
-    except RuntimeError:  # numba wants a folder to write to, which a read-only system lacks.
-        from numba import config
+    import librosa  # It loads its parts on first use.
+    import numba
 
-        with tempfile.TemporaryDirectory() as folder:
-            config.CACHE_DIR = folder  # type: ignore[attr-defined]
-            from librosa.filters import mel
-        config.CACHE_DIR = ""  # type: ignore[attr-defined]
     # Rounded once, at the end, as were the weights behind the spectrograms already stored.
-    return mel(sr=rate, n_fft=fft_size, n_mels=bands, dtype=np.float64).T.astype(np.float32, "C")
+    options: dict[str, Any] = {"sr": rate, "n_fft": fft_size, "n_mels": bands, "dtype": np.float64}
+    try:
+        weights = librosa.filters.mel(**options)
+    except RuntimeError:  # numba wants a folder to write to, which a read-only system lacks.
+        with TemporaryDirectory() as folder:
+            numba.config.CACHE_DIR = folder  # type: ignore[attr-defined]
+            weights = librosa.filters.mel(**options)
+        numba.config.CACHE_DIR = ""  # type: ignore[attr-defined]
+    return weights.T.astype(np.float32, "C")
