@@ -10,15 +10,17 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from jplcont.cli.flags import LISTING, help_page, parse
+from jplcont.cli.command_table import LISTING
+from jplcont.cli.flags import parse
+from jplcont.cli.help_pages import help_page
 from jplcont.errors import InputError, first_line, is_out_of_memory
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        if not arguments or {"--help", "-h", "--helpfull"} & set(arguments):
-            print(help_page(), flush=True)
+        if page := help_page(arguments):
+            print(page, flush=True)
         else:
             with _sigterm_as_ctrl_c():
                 _launch(arguments)

@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 from jplcont.cli import display
-from jplcont.cli.flags import LISTING, Request
+from jplcont.cli.command_table import LISTING
+from jplcont.cli.flags import Request
 from jplcont.errors import InputError
 from jplcont.system.files import write_atomically
 from jplcont.system.manifest import Summary

@@ -1,26 +1,115 @@
 """Flags, and the mistakes that users make."""
 
+import re
+import shlex
 import shutil
 import subprocess
 import sys
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from jplcont import InputError, Recommender
-from jplcont.cli.flags import COMMANDS, parse
+from jplcont.cli.command_table import COMMANDS, Command
+from jplcont.cli.flags import defined, parse
 from jplcont.cli.main import main
 from jplcont.config.settings import Config, flattened
 from jplcont.system.workdir import Workdir
 from tests.support import snapshot
 
 
-def test_help_lists_everything_without_importing_jax():
-    script = "import sys; from jplcont.cli.main import main; main(['--help']); print(*sys.modules)"
-    words = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {*COMMANDS, *(f"--{name}" for name in flattened(Config()))} <= set(words)
-    assert not {"jax", "numpy"} & set(words)
+def printed_and_imported(*arguments):
+    script = "import sys; from jplcont.cli.main import main; main(); print(*sys.modules)"
+    command = [sys.executable, "-c", script, *arguments]
+    return set(subprocess.check_output(command, text=True).split())
+
+
+def test_the_full_help_lists_everything_without_importing_jax():
+    words = printed_and_imported("--helpfull")
+    assert {*COMMANDS, *(f"--{name}" for name in flattened(Config()))} <= words
+    assert not {"jax", "numpy"} & words
+
+
+@pytest.mark.parametrize("arguments", ["--help", "train --help"])
+def test_no_other_help_imports_jax(arguments):
+    assert not {"jax", "numpy"} & printed_and_imported(*arguments.split())
+
+
+@pytest.fixture
+def page(capsys):
+    def printed(arguments):
+        assert main(arguments.split()) == 0
+        return capsys.readouterr().out
+
+    return printed
+
+
+def flags_on(page):
+    return set(re.findall(r"^  --(\S+)", page, re.MULTILINE))
+
+
+@pytest.mark.parametrize("arguments", ["", "--help", "-h", "trian --help", "--workdir run --help"])
+def test_plain_help_is_a_short_page_of_commands(page, arguments):
+    text = page(arguments)
+    assert set(COMMANDS) <= set(text.split()) and not flags_on(text)
+    assert "COMMAND --help" in text and "--helpfull" in text
+    assert len(text.splitlines()) < len(COMMANDS) + 10
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_commands_help_has_an_example_that_parses_and_uses_its_own_flags(page, name):
+    text = page(f"{name} --help")
+    assert text.startswith(COMMANDS[name].purpose)
+    assert f"usage: python -m jplcont.launch {name} " in text
+    [example] = re.findall(r"^  python -m jplcont.launch (.*)", text, re.MULTILINE)
+    assert parse(shlex.split(example)).command == name
+    assert set(re.findall(r"--([\w.]+)", example)) <= flags_on(text)
+
+
+def test_a_commands_help_is_asked_for_in_several_ways(page):
+    ways = "similar -h", "--help similar", "--workdir run similar train --mistyped --help"
+    assert set(map(page, ways)) == {page("similar --help")}
+
+
+def test_every_flag_is_listed_by_some_command(page):
+    listed = set().union(*(flags_on(page(f"{name} --help")) for name in COMMANDS))
+    assert listed == {*defined(), "flagfile"} == flags_on(page("--helpfull"))
+
+
+def test_the_table_of_commands_names_only_real_flags():
+    names = list(defined())
+    for command in COMMANDS.values():
+        for pattern in *command.flags, *command.without:
+            assert any(fnmatchcase(name, pattern) for name in names), pattern
+
+
+def test_the_help_of_recommend_has_no_training_flag(page):
+    text = page("recommend --help")
+    settings = flags_on(text) & flattened(Config()).keys()
+    columns = {"columns.playlist", "columns.track", "columns.order"}
+    assert settings == {"playlists", "rerank.enabled", *columns}
+    assert {"workdir", "k", "title"} <= flags_on(text) and not {"preset", "team"} & flags_on(text)
+    assert "--norerank.enabled" in text
+
+
+def test_a_long_help_has_headings_choices_and_defaults(page):
+    text = page("word2vec --help")
+    assert {"seed", "model.width", "split.protocol", "word2vec.window"} <= flags_on(text)
+    assert not {"model.blocks", "cnn.epochs", "train.steps"} & flags_on(text)
+    assert re.search(r"\nWord2Vec:\n  --word2vec.trainer +<jax\|gensim>.*\[jax\]", text)
+    assert re.search(r"--seed .*\[0\]", text) and re.search(r"--model.width .*\[auto\]", text)
+
+
+def test_a_new_command_is_one_entry(page, monkeypatch):
+    entry = Command("Weigh.", "weigh a b", ("out",), arguments="WORKDIR ...", needs_workdir=False)
+    monkeypatch.setitem(COMMANDS, "weigh", entry)
+    request = parse(["weigh", "a", "b", "--out=c"])
+    assert (request.words, request.workdir, request.options.out) == (["a", "b"], None, "c")
+    assert flags_on(page("weigh --help")) == {"out", "json", "flagfile"}
+    with pytest.raises(InputError, match="--title is for recommend, not for weigh"):
+        parse(["weigh", "--title=x"])
 
 
 def test_a_flag_file_is_read_and_later_flags_win(tmp_path):
@@ -71,6 +160,7 @@ def files(tmp_path, monkeypatch):
         ("table --playlists=good.txt --eval.protocols=leave_one_out,warm", "'warm' is none of"),
         ("recommend a --json --format=csv", "both need stdout"),
         ("run --flagfile=gone", "gone"),
+        ("run --mistyped", "see run --help"),
         ("run good.txt", "unexpected argument"),
         ("trian", "did you mean train?"),
     ],
