@@ -13,7 +13,7 @@ NORMAL = nn.initializers.normal(0.02)
 
 class Dense(nn.Module):
     features: int
-    precision: str
+    precision: str = "float32"
     kernel_init: nn.initializers.Initializer = NORMAL
 
     @nn.compact

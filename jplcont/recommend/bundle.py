@@ -16,6 +16,7 @@ from jplcont.data.catalog import Catalog
 from jplcont.data.groups import group_numbers
 from jplcont.data.ragged import Ragged
 from jplcont.models.cold_start import ColdStart
+from jplcont.models.sequence.registered import check_weights
 from jplcont.models.table import build_table, table_from
 from jplcont.retrieval.candidates import Retriever
 from jplcont.retrieval.inverted_index import InvertedIndex
@@ -156,6 +157,7 @@ class Bundle:
         if description["version"] > 2 or (folder / CHECKSUMS).exists():
             _verify(folder)
         params, playlists = load_params(folder / "params.npz"), folder / "playlists"
+        check_weights(config.model, {"params": params["params"]})
         cold_start, inputs = params.get("placement"), folder / INPUT_ROWS
         ranker = params.get("ranker", {})
         return cls(

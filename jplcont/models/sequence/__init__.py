@@ -1,20 +1,49 @@
 """The sequence models, by the names that `--model.kind` takes."""
 
+import re
+from importlib.metadata import entry_points
+
 from jplcont.config.settings import ModelConfig
 from jplcont.errors import InputError
 from jplcont.models.sequence.base import SequenceModel
 from jplcont.models.sequence.bert4rec import BERT4Rec
+from jplcont.models.sequence.hstu import HSTU
 from jplcont.models.sequence.sasrec import SASRec
 
 MODELS: dict[str, type[SequenceModel]] = {
     "sasrec": SASRec,
     "bert4rec": BERT4Rec,
+    "hstu": HSTU,
 }
+BUILT_IN = frozenset(MODELS)
+_ENTRY_POINTS = "jplcont.models"
+_OTHER_SYSTEMS = ("reranked", "popularity")  # their scores would be listed under the same name
+
+
+def register_model(name: str, model: type[SequenceModel]) -> None:
+    """Make `model` the sequence model of `--model.kind=name`, in this process."""
+    if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_+-]*", name)):
+        raise InputError(f"a model's name has letters, digits, _, + and - only, unlike {name!r}")
+    if name in BUILT_IN or name in _OTHER_SYSTEMS:
+        raise InputError(f"jplcont has a system named {name!r}; choose another name")
+    if not (isinstance(model, type) and issubclass(model, SequenceModel)):
+        raise InputError(f"the model {name!r} must be a subclass of jplcont.SequenceModel")
+    if getattr(model, "objective", None) not in ("next", "masked"):
+        raise InputError(f'the model {name!r} must set its objective to "next" or "masked"')
+    MODELS[name] = model
 
 
 def model_class(config: ModelConfig) -> type[SequenceModel]:
+    """A name may come from a stored file, so it is only ever looked up and never imported."""
     if config.kind not in MODELS:
-        raise InputError(f"--model.kind={config.kind} is none of {', '.join(MODELS)}")
+        installed = entry_points(group=_ENTRY_POINTS)
+        if config.kind not in installed.names:
+            raise InputError(
+                f"the sequence model {config.kind!r} is none of "
+                f"{', '.join(sorted({*MODELS, *installed.names}))}. For a model of your own, call "
+                "jplcont.register_model first, or install the package that has it"
+            )
+        register_model(config.kind, installed[config.kind].load())
     return MODELS[config.kind]
 
 
