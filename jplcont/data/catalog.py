@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from jplcont.system.files import reporting_damage
+from jplcont.system.files import replacing, reporting_damage
 
 DETAILS = ("title", "artist", "album", "audio_path")
 
@@ -42,7 +42,8 @@ def save_frame(frame: pl.DataFrame, path: Path) -> None:
     """Through memory, because polars does not always report a full disk as an OSError."""
     parquet = io.BytesIO()
     frame.write_parquet(parquet)
-    path.write_bytes(parquet.getbuffer())
+    with replacing(path) as file:
+        file.write(parquet.getbuffer())
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,17 @@
 """Older copies of playlists, such as exports taken on two dates hold."""
 
+from bisect import bisect_left
 from itertools import pairwise
 
 import numpy as np
 
 from jplcont.config.settings import Config
 from jplcont.data.ragged import Ragged
+
+
+def _keys(playlists: Ragged) -> list[bytes]:
+    values, edges = playlists.values, playlists.offsets.tolist()
+    return [values[start:end].tobytes() for start, end in pairwise(edges)]
 
 
 def older_copies(playlists: Ragged, *, equal_too: bool = False) -> np.ndarray:
@@ -19,8 +25,7 @@ def older_copies(playlists: Ragged, *, equal_too: bool = False) -> np.ndarray:
     >>> older_copies(playlists, equal_too=True).tolist()
     [True, False, False, False, True]
     """
-    values, edges = playlists.values, playlists.offsets.tolist()
-    keys = [values[start:end].tobytes() for start, end in pairwise(edges)]
+    keys = _keys(playlists)
     # In sorted order, a playlist is followed at once by those that begin with it.
     order = sorted(range(len(keys)), key=keys.__getitem__)
     copies, repeats = np.zeros(len(keys), bool), np.zeros(len(keys), bool)
@@ -30,6 +35,17 @@ def older_copies(playlists: Ragged, *, equal_too: bool = False) -> np.ndarray:
         elif keys[later].startswith(keys[earlier]):
             copies[earlier] = True
     return (copies | repeats if equal_too else copies) & (playlists.lengths > 0)
+
+
+def begin_any(playlists: Ragged, others: Ragged) -> np.ndarray:
+    """Whether each playlist equals one of the `others`, or is its beginning.
+
+    >>> begin_any(Ragged.from_lists([[1], [1, 2, 3], [2]]), Ragged.from_lists([[1, 2]])).tolist()
+    [True, False, False]
+    """
+    known = sorted(_keys(others))
+    following = ((key, min(bisect_left(known, key), len(known) - 1)) for key in _keys(playlists))
+    return np.array([known[place].startswith(key) for key, place in following], bool)
 
 
 def copies_under(config: Config, playlists: Ragged) -> np.ndarray:

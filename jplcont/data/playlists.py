@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from jplcont.data.catalog import Catalog
 from jplcont.data.ragged import Ragged
 from jplcont.system.checksum import checksum
@@ -21,6 +23,7 @@ class Playlists:
     names: list[str | None]  # one title a playlist
     skipped: dict[str, int] = field(default_factory=dict)  # reason -> count
     folders: dict[int, str] = field(default_factory=dict)  # that M3U files lie in, by playlist
+    times: np.ndarray | None = None  # of each entry in seconds, if they were asked for; not stored
 
     def __len__(self) -> int:
         return len(self.tracks)

@@ -1,4 +1,4 @@
-"""The splits that set playlists apart for a test of their own: `cold` and `challenge`."""
+"""The splits with a holdout, which is playlists for a test of their own."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,3 +59,13 @@ def split_challenge(playlists: Ragged, tracks: int, seed: int) -> tuple[Split, H
     return split_playlists(playlists.heads(lengths), tracks), Holdout(
         playlists.take(numbers), numbers
     )
+
+
+def holdout_after(playlists: Ragged, later: np.ndarray) -> Holdout:
+    """The playlists with entries that are `later` than a cut, with those moved to their end."""
+    tested = playlists.keep(later).lengths > 0
+    numbers = np.flatnonzero(tested & (playlists.lengths >= 2))
+    if not len(numbers):
+        raise InputError("no playlist of 2 tracks or more has a play after --split.time")
+    in_order = playlists.values[np.argsort(2 * playlists.owners() + later, kind="stable")]
+    return Holdout(Ragged(in_order, playlists.offsets).take(numbers), numbers)

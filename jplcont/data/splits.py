@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 from typing import Self
@@ -15,6 +15,7 @@ from jplcont.errors import InputError
 from jplcont.system.files import load_arrays
 
 SHORTEST_QUERY = 3  # one track to train on, one to validate and one to test
+_VALIDATION_SHARE, _FEWEST_VALIDATED = 0.05, 1000  # of the entries, and in playlists
 _ARRAYS = ("vocabulary", "queried", "validation_targets", "test_targets", "pool")
 
 
@@ -162,3 +163,17 @@ def unsplit(playlists: Ragged, tracks: int) -> Split:
     vocabulary, nothing = most_played_first(playlists, tracks), np.zeros(0, np.int32)
     train = Ragged(rows_of(vocabulary, tracks)[playlists.values], playlists.offsets)
     return Split(vocabulary.astype(np.int32), train, nothing, nothing, nothing, nothing)
+
+
+def split_off_validation(playlists: Ragged, tracks: int, seed: int) -> Split:
+    """Where other playlists test: some of these give up their last track, to validate on."""
+    usable = np.flatnonzero(playlists.lengths >= 2)
+    most = max(int(_VALIDATION_SHARE * len(playlists.values)), _FEWEST_VALIDATED)
+    queried, lengths = usable[sample(len(usable), most, seed)], playlists.lengths
+    lengths[queried] -= 1
+    if lengths.max() < 2:
+        raise InputError("no playlist that is trained on has 3 tracks, to learn and to validate")
+    targets = playlists.values[playlists.offsets[queried + 1] - 1]
+    split = unsplit(playlists.heads(lengths), tracks)
+    rows = rows_of(split.vocabulary, tracks)
+    return replace(split, queried=queried, validation_targets=rows[targets])

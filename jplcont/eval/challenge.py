@@ -1,6 +1,5 @@
 """Many-track continuation as in the RecSys 2018 challenge: its seed groups and its metrics."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,9 +23,7 @@ class Group(NamedTuple):
             return "title only"
         return f"title + {tracks}" if self.titled else tracks
 
-    def divided(
-        self, playlists: Ragged, rng: np.random.Generator
-    ) -> tuple[Ragged, list[np.ndarray]]:
+    def divided(self, playlists: Ragged, rng: np.random.Generator) -> tuple[Ragged, Ragged]:
         """Each playlist's seed, and the distinct other tracks that are to be found."""
         seeds = [
             one[np.sort(rng.permutation(len(one))[: self.seeds])]
@@ -34,8 +31,10 @@ class Group(NamedTuple):
             else one[: self.seeds]
             for one in map(playlists.__getitem__, range(len(playlists)))
         ]
-        truths = [np.setdiff1d(playlists[number], seed) for number, seed in enumerate(seeds)]
-        return Ragged.from_lists([seed.tolist() for seed in seeds]), truths
+        truths = [
+            np.setdiff1d(playlists[number], seed).tolist() for number, seed in enumerate(seeds)
+        ]
+        return Ragged.from_lists([seed.tolist() for seed in seeds]), Ragged.from_lists(truths)
 
 
 GROUPS = (
@@ -90,10 +89,8 @@ def clicks(listed: np.ndarray, truth: np.ndarray) -> int:
     return int(hits[0]) // 10 if len(hits) else LIST // 10 + 1
 
 
-def list_metrics(
-    lists: Sequence[np.ndarray], truths: Sequence[np.ndarray], artists: np.ndarray
-) -> dict[str, np.ndarray]:
-    pairs = list(zip(lists, truths, strict=True))
+def list_metrics(lists: np.ndarray, truths: Ragged, artists: np.ndarray) -> dict[str, np.ndarray]:
+    pairs = [(listed, truths[number]) for number, listed in enumerate(lists)]
     return {
         "r_precision": np.array([r_precision(*pair, artists) for pair in pairs]),
         "ndcg": np.array([list_ndcg(*pair) for pair in pairs]),

@@ -31,7 +31,7 @@ def scores_of(
         by_seed = {name: [one[title] for one in seeds] for name, seeds in outcomes.items()}
         if isinstance(task, Continuation):
             continued.append({name: _mean(seeds) for name, seeds in by_seed.items()})
-            groups[title] = _summary(continued[-1], baselines, "ndcg")
+            groups[title] = summary_of(continued[-1], baselines, "ndcg")
         else:
             views[title] = _next_track(task, by_seed, counts, baselines)
     scores = views.pop(MAIN)
@@ -43,18 +43,25 @@ def scores_of(
             }
             for name, values in continued[0].items()
         }
-        cut_from = [task.playlists for task in tasks.values() if isinstance(task, Continuation)]
-        groups[ALL_GROUPS] = _summary(pooled, baselines, "ndcg", np.concatenate(cut_from))
+        cut_from = [
+            task.asked.playlists for task in tasks.values() if isinstance(task, Continuation)
+        ]
+        groups[ALL_GROUPS] = summary_of(pooled, baselines, "ndcg", np.concatenate(cut_from))
         for name, metrics in groups[ALL_GROUPS]["systems"].items():
             scores["systems"][name] |= metrics
     return scores | {key: part for key, part in (("views", views), ("challenge", groups)) if part}
+
+
+def query_values(outcome: Outcome) -> Values:
+    """Each metric for each query of a task."""
+    return per_query(outcome["ranks"]) if "ranks" in outcome else outcome
 
 
 def _mean(seeds: Sequence[Values]) -> Values:
     return {metric: np.mean([one[metric] for one in seeds], 0) for metric in seeds[0]}
 
 
-def _summary(
+def summary_of(
     values: Mapping[str, Values],
     baselines: Sequence[str],
     headline: str,
@@ -80,7 +87,7 @@ def _next_track(
     histories, targets = task.queries.histories, task.queries.targets
     by_seed = {name: [per_query(one["ranks"]) for one in seeds] for name, seeds in outcomes.items()}
     values = {name: _mean(seeds) for name, seeds in by_seed.items()}
-    summary, candidates = _summary(values, baselines, "ndcg@10"), int(task.allowed.sum())
+    summary, candidates = summary_of(values, baselines, "ndcg@10"), int(task.allowed.sum())
 
     bands = np.digitize(counts[targets] * (targets >= 0), list(_PLAYS.values())) - 1
     members = {label: bands == band for band, label in enumerate(_PLAYS) if band in bands}

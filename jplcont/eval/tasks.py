@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -27,10 +27,22 @@ class System:
 
 
 @dataclass(frozen=True, eq=False)
+class Asked:
+    """A task's queries as the user's files have them. Tracks are places in the catalogue."""
+
+    playlists: np.ndarray  # the number of the one that each query is cut from
+    seeds: Ragged
+    truths: Ragged
+    titles: Sequence[str | None] | None = None  # if the task shows them
+
+
+@dataclass(frozen=True, eq=False)
 class NextTrack:
     queries: Queries
     total: int  # playlists that could have been asked about
     allowed: np.ndarray  # a mask of the rows that are ranked
+    asked: Asked | None = None  # None for a further view, on which only our own systems are scored
+    depth: ClassVar[int] = CUTOFFS[-1]
 
     def evaluate(self, system: System) -> Outcome:
         rows = system.scorer.rows
@@ -39,58 +51,82 @@ class NextTrack:
         for start in range(0, len(queries.targets), _CHUNK):
             some = queries.take(np.arange(start, min(start + _CHUNK, len(queries.targets))))
             # One more than is scored, so that a tie at the end is seen.
-            lists, scores = system.scorer.top(some.histories, CUTOFFS[-1] + 1, allowed)
+            lists, scores = system.scorer.top(some.histories, self.depth + 1, allowed)
             ranks.append(listed_ranks(lists, scores, some.targets))
             shown[lists[:, :10]] = True
         return {"ranks": np.concatenate(ranks), "shown": np.array(shown[:-1].sum())}
 
+    def outcome(self, lists: np.ndarray) -> Outcome:
+        """Of ready-made lists of rows, in which -1 is a place with no candidate."""
+        falling = np.broadcast_to(-np.arange(lists.shape[1], dtype=np.float32), lists.shape)
+        shown = np.count_nonzero(np.unique(lists[:, :10]) >= 0)
+        return {
+            "ranks": listed_ranks(lists, falling, self.queries.targets),
+            "shown": np.array(shown),
+        }
+
 
 @dataclass(frozen=True, eq=False)
 class Continuation:
+    asked: Asked
     seeds: Ragged  # rows
-    titles: list[str]
-    truths: list[np.ndarray]  # places in the catalogue, which `vocabulary` and `artists` refer to
     vocabulary: np.ndarray
-    artists: np.ndarray
-    playlists: np.ndarray  # the held-out one that each query is cut from
+    artists: np.ndarray  # of each place in the catalogue
+    depth: ClassVar[int] = LIST
 
     def evaluate(self, system: System) -> Outcome:
         lists = system.scorer.top(self.seeds, LIST)[0]
         if system.by_title and len(empty := np.flatnonzero(self.seeds.lengths == 0)):
-            lists[empty] = system.by_title([self.titles[number] for number in empty], LIST)[0]
-        return list_metrics(
-            [self.vocabulary[one[one >= 0]] for one in lists], self.truths, self.artists
-        )
+            titles = self.asked.titles or [None] * len(lists)
+            lists[empty] = system.by_title(
+                [titles[number] or "" for number in empty.tolist()], LIST
+            )[0]
+        return self.outcome(lists)
+
+    def outcome(self, lists: np.ndarray) -> Outcome:
+        tracks = np.where(lists >= 0, self.vocabulary[lists], -1)
+        return list_metrics(tracks, self.asked.truths, np.append(self.artists, -1))
 
 
 EvaluationTask = NextTrack | Continuation | str  # text says why a group is skipped
 
 
 def tasks_of(
-    protocol: str, folder: Path, playlists: Playlists, limit: int | None, seed: int
+    protocol: str,
+    split: Split,
+    holdout: Holdout | None,
+    playlists: Playlists,
+    limit: int | None,
+    seed: int,
 ) -> dict[str, EvaluationTask]:
-    """From the split stored in `folder`."""
-    split = Split.load(folder)
+    """`playlists` are those that the test is cut from."""
     everything = np.ones(len(split.vocabulary), bool)
-    usual = NextTrack(split.test(limit, seed), len(split.queried), everything)
-    if protocol not in ("cold", "challenge"):
-        return {MAIN: usual}
-
-    holdout, rows = Holdout.load(folder), rows_of(split.vocabulary, len(playlists.catalog))
-    lists = holdout.tracks.take(sample(len(holdout.tracks), limit, seed))
-    lists = Ragged(rows[lists.values], lists.offsets)
-    last = Queries(lists.heads(lists.lengths - 1), lists.tails(1).values).within(len(everything))
-    main = NextTrack(last, len(holdout.tracks), everything)
+    if holdout is None:
+        numbers = split.queried[sample(len(split.queried), limit, seed)]
+        lists = playlists.tracks.take(numbers).heads(split.train.lengths[numbers] + 2)
+        total = len(split.queried)
+    else:
+        chosen, total = sample(len(holdout.tracks), limit, seed), len(holdout.tracks)
+        numbers, lists = holdout.numbers[chosen], holdout.tracks.take(chosen)
+    asked = Asked(numbers, lists.heads(lists.lengths - 1), lists.tails(1))
+    rows = rows_of(split.vocabulary, len(playlists.catalog))
+    main = NextTrack(
+        Queries(_known(asked.seeds, rows), rows[asked.truths.values]), total, everything, asked
+    )
     if protocol == "cold":
         warm = split.counts() > 0
+        usual = NextTrack(split.test(limit, seed), len(split.queried), everything)
         return {
             MAIN: main,
-            "cold targets among cold tracks": replace(main, allowed=~warm),
+            "cold targets among cold tracks": replace(main, allowed=~warm, asked=None),
             "warm targets": usual,
             "warm targets among warm tracks": replace(usual, allowed=warm),
         }
+    if protocol != "challenge" or holdout is None:
+        return {MAIN: main}
+
     artists = group_numbers(playlists.catalog)[:, 0]
-    titles = [playlists.names[number] or "" for number in holdout.numbers]
+    titles = [playlists.names[number] for number in holdout.numbers]
 
     def continuation(group: Group) -> Continuation | str:
         rng = np.random.default_rng([seed, GROUPS.index(group)])
@@ -98,13 +134,18 @@ def tasks_of(
         chosen = rng.permutation(np.flatnonzero(named & (holdout.tracks.lengths > group.seeds)))
         chosen = chosen[: min(limit or GROUP_SIZE, GROUP_SIZE)]
         seeds, truths = group.divided(holdout.tracks.take(chosen), rng)
-        asked = np.flatnonzero([len(truth) for truth in truths])
-        if not len(asked):
+        kept = np.flatnonzero(truths.lengths)
+        if not len(kept):
             lack = f"more than {group.seeds} tracks" if named.any() else "a title"
             return f"no held-out playlist has {lack}"
-        seeds = Ragged(rows[seeds.values], seeds.offsets).take(asked)
-        names, truths = [titles[n] for n in chosen[asked]], [truths[n] for n in asked]
-        known = seeds.keep(seeds.values >= 0)
-        return Continuation(known, names, truths, split.vocabulary, artists, chosen[asked])
+        shown = [titles[number] for number in chosen[kept]] if group.titled else None
+        asked = Asked(holdout.numbers[chosen[kept]], seeds.take(kept), truths.take(kept), shown)
+        return Continuation(asked, _known(asked.seeds, rows), split.vocabulary, artists)
 
     return {MAIN: main} | {group.name: continuation(group) for group in GROUPS}
+
+
+def _known(lists: Ragged, rows: np.ndarray) -> Ragged:
+    """As rows, without the tracks that have none."""
+    found = rows[lists.values]
+    return Ragged(found, lists.offsets).keep(found >= 0)

@@ -16,6 +16,7 @@ import polars as pl
 
 from jplcont.data.catalog import DETAILS, SPOTIFY_PREFIX, SPOTIFY_TRACK, Catalog, numbered
 from jplcont.data.formats import limits
+from jplcont.data.formats.tables.columns import TIME
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
 from jplcont.errors import InputError
@@ -57,11 +58,14 @@ def from_entries(
     names: list[str | None] | None = None,
     skipped: Mapping[str, int] | None = None,
 ) -> Playlists:
-    """`entries` has `track_id` and any details: a row for each entry, playlist after playlist."""
+    """`entries` has `track_id`, any details and any time: a row for each entry, in order."""
     check_lengths(lengths)
-    indices, catalog = distinct_tracks(entries)
+    times = entries[TIME].to_numpy() if TIME in entries.columns else None
+    indices, catalog = distinct_tracks(entries.drop(TIME, strict=False))
     tracks = Ragged.from_lengths(indices, lengths)
-    return Playlists(tracks, catalog, names or [None] * len(lengths), dict(skipped or {}))
+    return Playlists(
+        tracks, catalog, names or [None] * len(lengths), dict(skipped or {}), times=times
+    )
 
 
 def from_lists(
@@ -90,6 +94,7 @@ def joined(parts: Iterable[Playlists]) -> Playlists:
     names: list[str | None] = []
     skipped: Counter[str] = Counter()
     folders: dict[int, str] = {}
+    times: list[np.ndarray] = []
 
     def join_waiting() -> None:
         if len(waiting) == 1 and not len(catalogs[0]):
@@ -108,6 +113,8 @@ def joined(parts: Iterable[Playlists]) -> Playlists:
         lengths.append(part.tracks.lengths)
         folders |= {len(names) + number: folder for number, folder in part.folders.items()}
         names += part.names
+        if part.times is not None:
+            times.append(part.times)
         skipped.update(part.skipped)
         waiting_rows += len(part.catalog)
         # A join reads the whole catalogue again, so waiting for as many rows keeps time linear.
@@ -116,7 +123,15 @@ def joined(parts: Iterable[Playlists]) -> Playlists:
             waiting_rows = 0
     join_waiting()
     tracks = Ragged.from_lengths(np.concatenate(values), np.concatenate(lengths))
-    return Playlists(tracks, catalogs[0], names, dict(skipped), folders)
+    all_timed = times and sum(map(len, times)) == len(tracks.values)
+    return Playlists(
+        tracks,
+        catalogs[0],
+        names,
+        dict(skipped),
+        folders,
+        np.concatenate(times) if all_timed else None,
+    )
 
 
 def _tidied(details: pl.Series) -> pl.Series:
@@ -151,10 +166,11 @@ def cleaned_catalog(catalog: Catalog) -> tuple[np.ndarray, Catalog, dict[str, np
 
 def cleaned(playlists: Playlists) -> Playlists:
     indices, catalog, dropped = cleaned_catalog(playlists.catalog)
-    tracks, skipped = playlists.tracks, Counter(playlists.skipped)
+    tracks, times, skipped = playlists.tracks, playlists.times, Counter(playlists.skipped)
     if dropped:
         skipped.update({why: int(rows[tracks.values].sum()) for why, rows in dropped.items()})
         tracks = Ragged(indices[tracks.values], tracks.offsets)
         if indices.min() < 0:
+            times = None if times is None else times[tracks.values >= 0]
             tracks = tracks.keep(tracks.values >= 0)
-    return replace(playlists, tracks=tracks, catalog=catalog, skipped=dict(+skipped))
+    return replace(playlists, tracks=tracks, catalog=catalog, skipped=dict(+skipped), times=times)

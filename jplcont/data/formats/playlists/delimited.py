@@ -14,7 +14,7 @@ from jplcont.data.formats import limits
 from jplcont.data.formats.continuations import CSV_COLUMNS, as_written
 from jplcont.data.formats.files import InputFile
 from jplcont.data.formats.playlists import parquet
-from jplcont.data.formats.tables.columns import NONE, key_of, usual_roles
+from jplcont.data.formats.tables.columns import NONE, TIME, key_of, usual_roles
 from jplcont.data.formats.tables.entries import table_playlists
 from jplcont.data.formats.tables.table import Table, distinct_names
 from jplcont.data.formats.text import check_line_lengths, first_lines
@@ -55,7 +55,8 @@ def _find_header(text: bytes, flags: Mapping[str, str]) -> Header:
     declared = re.fullmatch(r'"?sep=(.)"?[,;\s]*', lines[0], re.IGNORECASE)
     if declared:
         lines[0] = ""
-    wanted = {key_of(name) for name in flags.values() if not name.isdecimal()} - {NONE}
+    named = (name for flag, name in flags.items() if flag != TIME)
+    wanted = {key_of(name) for name in named if not name.isdecimal()} - {NONE}
     separators = declared[1] if declared else _SEPARATORS
     headers = [_header_under(separator, lines, wanted) for separator in separators]
     # Spaces also occur inside names and titles, so they are the last resort.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -13,14 +14,15 @@ from jplcont.data.formats import limits
 from jplcont.data.formats.assemble import NO_ID, from_entries, joined
 from jplcont.data.formats.files import InputFile
 from jplcont.data.formats.problems import NoPlaylists
-from jplcont.data.formats.tables.columns import flagged_columns, key_of, usual_roles
+from jplcont.data.formats.tables.columns import TIME, flagged_columns, key_of, usual_roles
 from jplcont.data.formats.tables.entries import (
     in_order,
     order_column,
     table_playlists,
     track_columns,
 )
-from jplcont.data.formats.tables.layout import sample_of, track_layout
+from jplcont.data.formats.tables.layout import sample_of, time_columns, track_layout
+from jplcont.data.formats.tables.ordering import seconds_of
 from jplcont.data.formats.tables.table import Table, distinct_names
 from jplcont.data.formats.text import line_blocks
 from jplcont.data.playlists import Playlists
@@ -33,23 +35,26 @@ _SECOND_VALUE = re.compile(rb"[}\]][ \t\r]*\n\s*[{\[]")
 
 
 def read(file: InputFile) -> Playlists | None:
-    if (data := _json_in(file)) is None:
+    if (data := json_in(file)) is None:
         return None
     blocks, flags = filter(None, _record_blocks(data)), file.flags
     first = next(blocks, None)
     if first is None:
         raise NoPlaylists("is empty: it has no playlists")
     if any(_entries_of(record, flags.get("track")) is not None for record in first[:100]):
-        return joined(_nested_playlists(block, flags) for block in chain([first], blocks))
+        parts = (
+            _dated(_nested_playlists(one, flags), one, flags) for one in chain([first], blocks)
+        )
+        return joined(parts)
     return table_playlists(_records_table(chain([first], blocks)), flags, file.name)
 
 
 def table_in(file: InputFile) -> Table | None:
-    data = _json_in(file)
+    data = json_in(file)
     return None if data is None else _records_table(_record_blocks(data))
 
 
-def _json_in(file: InputFile) -> bytes | None:
+def json_in(file: InputFile) -> bytes | None:
     if file.suffix in suffixes and _START.match(file.data):
         return file.data  # UTF-8 by its standard, and too large to decode twice
     return file.utf8 if file.suffix in suffixes or _START.match(file.utf8) else None
@@ -122,12 +127,29 @@ def _nested_playlists(records: list[Any], flags: Mapping[str, str]) -> Playlists
     columns = track_columns(layout)
     if order:
         layout.order, columns["order"] = [order], order_column(table, [order])
+    if TIME in flags and (TIME in flagged or not flags[TIME]):
+        layout.time = time_columns([one.name for one in sample if one.count()], flagged)
+    if layout.time:
+        columns[TIME] = order_column(table, layout.time)
     rows = table.select(columns)
     has_id = rows["track_id"].is_not_null()
     owners = np.repeat(np.arange(len(lengths)), lengths)[has_id.to_numpy()]
     entries = in_order(rows.filter(has_id), owners, layout)
     skipped = {NO_ID: rows.height - entries.height}
     return from_entries(entries, np.bincount(owners, minlength=len(lengths)), names, skipped)
+
+
+def _dated(playlists: Playlists, records: list[Any], flags: Mapping[str, str]) -> Playlists:
+    """Where the times are asked for and entries have none, each has that of its playlist."""
+    if TIME not in flags or playlists.times is not None or not isinstance(records[0], dict):
+        return playlists
+    usual = ["modified_at"] if "modified_at" in records[0] else time_columns(list(records[0]), {})
+    name = flags[TIME] or next(iter(usual), None)
+    if name is None or name not in records[0]:
+        return playlists
+    values = _text_column(name, [_flat(record).get(name) for record in records])
+    seconds = seconds_of(values, pl.Series(range(1, len(records) + 1)))
+    return replace(playlists, times=seconds.repeat(playlists.tracks.lengths))
 
 
 def _frame_of(records: list[Any]) -> pl.DataFrame:

@@ -43,6 +43,7 @@ _ATTRIBUTE = re.compile(
     r"|(bit|sample)rate|lastplayed|^work$|movement|grouping|volume|equalizer|url$"
 )
 FLAGS = ("playlist", "track", "order")
+TIME = "time"  # as a further flag, it asks for each entry's time: from this column, or "" for any
 NONE = "none"  # as a flag's value: the table has no such column
 
 
@@ -74,6 +75,8 @@ def flagged_columns(names: list[str], flags: Mapping[str, str]) -> dict[str, str
     """The columns that flags ask for, by name or by number from 1."""
     chosen: dict[str, str | None] = {}
     for flag, wanted in flags.items():
+        if not wanted:
+            continue
         matches = [name for name in names if name == wanted] or [
             name for name in names if key_of(name) == key_of(wanted)
         ]
@@ -84,7 +87,8 @@ def flagged_columns(names: list[str], flags: Mapping[str, str]) -> dict[str, str
         elif key_of(wanted) == NONE and flag != "track":
             chosen[flag] = None
         else:
-            raise InputError(f"--columns.{flag}={wanted} is not a column; {listed(names)}")
+            setting = "split.time_column" if flag == TIME else f"columns.{flag}"
+            raise InputError(f"--{setting}={wanted} is not a column; {listed(names)}")
     return chosen
 
 

@@ -8,9 +8,9 @@ import polars as pl
 from jplcont.data.catalog import SPOTIFY_ID, SPOTIFY_PREFIX, Catalog, numbered
 from jplcont.data.formats.assemble import NO_ID, cleaned_catalog, distinct_tracks, from_entries
 from jplcont.data.formats.problems import NoPlaylists, quoted
-from jplcont.data.formats.tables.columns import usual_roles
+from jplcont.data.formats.tables.columns import TIME, usual_roles
 from jplcont.data.formats.tables.layout import Layout, playlist_layout, sample_of, track_layout
-from jplcont.data.formats.tables.ordering import sort_keys
+from jplcont.data.formats.tables.ordering import seconds_of, sort_keys
 from jplcont.data.formats.tables.table import Table, as_text
 from jplcont.data.playlists import Playlists
 from jplcont.errors import InputError
@@ -77,6 +77,8 @@ def table_playlists(table: Table, flags: Mapping[str, str], file_name: str) -> P
         more["name"] = as_text(pl.col(layout.name))
     if layout.order:
         more["order"] = order_column(table, layout.order)
+    if layout.time:
+        more[TIME] = order_column(table, layout.time)
     rows, skipped = data_rows(table, layout, more)
     if rows.is_empty():
         raise NoPlaylists("the table is empty: no row has a track")
@@ -109,6 +111,9 @@ def in_order(rows: pl.DataFrame, owners: np.ndarray, layout: Layout) -> pl.DataF
         order = keys["order"] = sort_keys(rows["order"].alias(layout.order[0]), rows["row"])
         in_place &= (order[1:] >= order[:-1]) | (owners[1:] != owners[:-1])
     entries = rows.select("track_id", *layout.details)
+    if layout.time:
+        seconds = seconds_of(rows[TIME].alias(layout.time[0]), rows["row"])
+        entries = entries.with_columns(pl.Series(TIME, seconds))
     if in_place.all():
         return entries
     places = pl.DataFrame(keys).select(pl.arg_sort_by(list(keys), maintain_order=True))

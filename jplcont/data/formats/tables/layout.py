@@ -8,6 +8,7 @@ import polars as pl
 from jplcont.data.catalog import DETAILS
 from jplcont.data.formats.problems import NoPlaylists, quoted
 from jplcont.data.formats.tables.columns import (
+    TIME,
     flagged_columns,
     is_understood,
     key_of,
@@ -31,6 +32,7 @@ class Layout:
     playlist: list[str] = field(default_factory=list)  # together they tell playlists apart
     name: str | None = None
     order: list[str] = field(default_factory=list)  # a position, a time, or a date and a time
+    time: list[str] = field(default_factory=list)  # likewise, if the times were asked for
 
 
 def sample_of(table: Table) -> pl.DataFrame:
@@ -113,7 +115,18 @@ def playlist_layout(table: Table, flags: Mapping[str, str]) -> Layout:
         with_values = [one.name for one in sample if one.count() and one.name != layout.track]
         any_date_orders = bool(layout.playlist) and not layout.is_exportify
         layout.order = _order_columns(with_values, any_date_orders)
+    if TIME in flags:
+        layout.time = time_columns([one.name for one in sample if one.count()], flagged)
     return layout
+
+
+def time_columns(names: list[str], flagged: Mapping[str, str | None]) -> list[str]:
+    """The flagged one, or one by its name, or else a flagged order that is not a position."""
+    if column := flagged.get(TIME):
+        return [column]
+    names = [name for name in names if "position" not in usual_roles([name])]
+    order = flagged.get("order")
+    return _order_columns(names, any_date_orders=True) or ([order] if order in names else [])
 
 
 def _order_columns(names: list[str], any_date_orders: bool) -> list[str]:

@@ -1,7 +1,7 @@
 """Turns a column of positions or times, however spelled, into numbers that sort the same way."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NoReturn
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 from jplcont.data.formats.problems import quoted
 from jplcont.errors import InputError
 
+_MOST_SECONDS = 1e11  # the year 5138, or 1973 in milliseconds
 _GROUPED = r"^\d{1,3}(?:[.,' ]\d{3})+$"
 _ROUNDED_BY_SPREADSHEET = r"^\d[.,]\d{1,5}E\+1\d$"
 _ISO_FORMATS = [
@@ -30,8 +31,41 @@ _DAY_FIRST = ["%d %m %Y", "%d %m %y"]
 _MONTH_FIRST = ["%m %d %Y", "%m %d %y"]
 
 
-def sort_keys(values: pl.Series, rows: pl.Series) -> np.ndarray:
-    """`values` is named after its column; `rows` numbers them for messages."""
+def seconds_of(values: pl.Series, rows: pl.Series) -> np.ndarray:
+    """Dates as seconds since 1970. Numbers count those, or by their size a thousandth and so on."""
+    if values.dtype in (pl.Date, pl.Datetime):
+        return sort_keys(values.dt.epoch("us"), rows) / 1e6
+    return _in_seconds(sort_keys(values, rows, absolute=True))
+
+
+def _in_seconds(numbers: np.ndarray) -> np.ndarray:
+    unit, largest = 1, numbers.max(initial=0)
+    while largest / unit > _MOST_SECONDS:
+        unit *= 1000
+    return numbers / unit
+
+
+def moment_of(text: str) -> float:
+    """
+    >>> moment_of("2024-01-31"), moment_of("1706659200000"), moment_of("2024-01-31T01:00+01:00")
+    (1706659200.0, 1706659200.0, 1706659200.0)
+    """
+    if re.fullmatch(r"\d+(\.\d*)?", text):
+        return float(_in_seconds(np.array(float(text))))
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(
+            f"--split.time={text} is neither a timestamp nor a date like 2024-01-31"
+        ) from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def sort_keys(values: pl.Series, rows: pl.Series, *, absolute: bool = False) -> np.ndarray:
+    """`values` is named after its column; `rows` numbers them for messages.
+
+    Unless the keys are to be `absolute`, a date may be ambiguous if its place in the order is not.
+    """
     if values.has_nulls():
         _refuse(values, rows, values.is_null(), "has no position or time")
     if values.dtype != pl.String:
@@ -43,10 +77,12 @@ def sort_keys(values: pl.Series, rows: pl.Series) -> np.ndarray:
         if not values.head(1).str.to_datetime(form, strict=False).has_nulls():
             times = values.str.to_datetime(form, strict=False, cache=False)
             if not times.has_nulls():
-                return times.to_physical().to_numpy()
+                return times.dt.epoch("us").to_numpy() / 1e6
     values = values.str.normalize("NFKC").str.replace_all("\N{MINUS SIGN}", "-", literal=True)
     dates = values.head(100).str.contains(r"\d:\d|\d[-/]\d|^\d\d?\.\d\d?\.\d|[A-Za-z]{3}.*\d\d$")
-    return _times(values, rows) if 2 * dates.sum() > len(dates) else _numbers(values, rows)
+    if 2 * dates.sum() > len(dates):
+        return _times(values, rows, absolute)
+    return _numbers(values, rows)
 
 
 def _refuse(values: pl.Series, rows: pl.Series, wrong: pl.Series, problem: str) -> NoReturn:
@@ -78,7 +114,7 @@ def _numbers(values: pl.Series, rows: pl.Series) -> np.ndarray:
     return _finite(plain.cast(pl.Float64, strict=False), values, rows)
 
 
-def _times(values: pl.Series, rows: pl.Series) -> np.ndarray:
+def _times(values: pl.Series, rows: pl.Series, absolute: bool) -> np.ndarray:
     parts = values.str.extract_groups(_MOMENT).struct.unnest()
 
     def number(name: str) -> pl.Expr:
@@ -104,7 +140,8 @@ def _times(values: pl.Series, rows: pl.Series) -> np.ndarray:
     if not readings:
         wrong = distinct[max(len(day_first), len(month_first))]
         _refuse(values, rows, dates == wrong, "is not a position, or a date like those above it")
-    if day_first != month_first and not readings[0].rank().equals(readings[-1].rank()):
+    first, last = (one if absolute else one.rank() for one in (readings[0], readings[-1]))
+    if day_first != month_first and not first.equals(last):
         problem = "is an ambiguous date: day or month may be first, so write it as 2024-01-31"
         _refuse(values, rows, readings[0] != readings[-1], problem)
     return readings[0].to_numpy()
