@@ -40,6 +40,7 @@ SMALL = {
     "report.enabled": False,
 }
 SMALL_FLAGS = [f"--{name}={value}" for name, value in SMALL.items()]
+ALONE = SMALL | {"rerank.enabled": False, "train.served": False}
 MODEL_ALONE = ["--norerank.enabled", "--notrain.served"]
 
 
@@ -109,6 +110,10 @@ def write_titled(path):
         entries = [{"track_uri": uri(track), "artist_name": f"{track // 5}"} for track in tracks]
         playlists.append({"name": ("Workout", "sleep", "Jazz")[number % 3], "tracks": entries})
     path.write_text(json.dumps({"playlists": playlists}))
+
+
+def run_settings():
+    return SMALL | {"train.steps": 150}
 
 
 def run_flags(corpus, steps=150):

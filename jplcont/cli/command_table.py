@@ -22,7 +22,7 @@ class Command:
 
 
 # A stage does the earlier ones that it needs, and so has their flags too.
-_INPUTS = ("playlists", "tracks", "audio", "features", "columns.*")
+_INPUTS = ("playlists", "test", "tracks", "audio", "features", "columns.*")
 _PREPARE = (*_INPUTS, "table.vectors", "spectrograms.workers")
 _ONE_OFF_FIT = ("train.max_minutes", "train.profile")
 _ANY_FIT = ("preset", "seed", "split.*", "train.precision", "cluster.*", *_ONE_OFF_FIT)
@@ -59,6 +59,7 @@ COMMANDS = {
             "table.init",
             "table.content_dropout",
             "cnn.dilated",
+            "cnn.encoder",
             "train.served",
             "rerank.*",
         ),
@@ -125,7 +126,7 @@ COMMANDS = {
         "Turn the audio into log-mel spectrograms.",
         example="spectrograms --workdir=runs/mine --playlists=mixes.csv --audio=Music",
         flags=(*_INPUTS, "spectrograms.*"),
-        without=("features",),
+        without=("features", "test"),
     ),
     "word2vec": Command(
         "Learn track vectors from the playlists.",
@@ -144,8 +145,17 @@ COMMANDS = {
     ),
     "evaluate": Command(
         "Score the trained recommender on the held-out tracks.",
+        details="To score a system of your own, write the training lists and the queries to the "
+        "folder --out, and give its answers as --lists. --out also gets a row for each query.",
         example="evaluate --workdir=runs/mine --eval.queries=10000",
-        flags=("eval.queries", "cluster.*"),
+        flags=("lists", "out", "eval.queries", "cluster.*"),
+    ),
+    "compare": Command(
+        "Put several runs in one table, with the settings that differ.",
+        details="Differences are paired where two runs were tested on the same queries.",
+        arguments="WORKDIR WORKDIR ...",
+        example="compare runs/mine runs/hstu",
+        needs_workdir=False,
     ),
     "prune": Command(
         "Delete the fits that were set aside, to free their room.",

@@ -12,7 +12,8 @@ from jplcont.errors import InputError
 from jplcont.pipeline.inputs import Inputs
 from jplcont.pipeline.older_settings import saved_settings
 from jplcont.pipeline.remembered import Settings, check_trained_with
-from jplcont.pipeline.run import RESULTS, TABLE, run_stages, stored_scores
+from jplcont.pipeline.results import RESULTS, TABLE, stored_scores
+from jplcont.pipeline.run import run_stages
 from jplcont.system import cluster
 from jplcont.system.forks import check_not_forked
 from jplcont.system.manifest import MODEL, STAGES, Summary
@@ -31,6 +32,10 @@ def carry_out(request: Request) -> Result:
         from jplcont.cli import model_commands
 
         return getattr(model_commands, request.command)(request)
+    if request.command == "compare":
+        from jplcont.pipeline.comparison import compare
+
+        return compare([*filter(None, [request.workdir]), *request.words])
     cluster.join(configured("default", request.overrides).cluster)
     with closing(Workdir(request.workdir or _DEMO_WORKDIR)) as workdir:
         if request.overrides.get("spectrograms.machines", 1) > 1:
@@ -73,6 +78,10 @@ def _evaluate(request: Request, workdir: Workdir) -> Result:
     from jplcont.pipeline.evaluation import evaluated
 
     settings = _check_model(request, workdir)
+    if request.options.lists or request.options.out:
+        from jplcont.cli.outside_evaluation import evaluate_lists
+
+        return evaluate_lists(request, workdir, settings.config.eval.queries)
     result = evaluated(workdir, settings.config.eval.queries)
     workdir.write_json(RESULTS, result)
     return result
@@ -86,7 +95,8 @@ def _report(request: Request, workdir: Workdir) -> Result:
     only_table = (workdir.path / TABLE).is_file() and not workdir.finished(MODEL)
     settings = _settings(request, workdir) if only_table else _check_model(request, workdir)
     inputs, limit = Inputs(workdir, settings), settings.config.eval.queries
-    run, table = (stored_scores(workdir, name, inputs) for name in (RESULTS, TABLE))
+    run = stored_scores(workdir, RESULTS)
+    table = stored_scores(workdir, TABLE, inputs.summary["digest"])
     if not (only_table and table) and (limit or not run):
         run = evaluated(workdir, limit)
     return {"report": reporting.write(experiment_for(workdir, inputs, "report"), run, table)}
@@ -134,7 +144,7 @@ def _demo(request: Request, workdir: Workdir) -> Result:
     generated = workdir.finished("corpus")
     if stored and not (generated and Path(stored).parent.name == generated.folder.name):
         raise InputError(f"{workdir.path} holds your own data; give the demo another --workdir")
-    if own := request.overrides.keys() & {"playlists", "tracks", "audio", "features"}:
+    if own := request.overrides.keys() & {"playlists", "test", "tracks", "audio", "features"}:
         raise InputError(f"the demo generates its data; use `run` with --{min(own)}")
 
     def generate(folder: Path) -> Summary:

@@ -39,6 +39,9 @@ def _paragraphs(result: Summary) -> Iterator[Iterable[str]]:
     yield _older_copies(result.get("older_copies", {}))
     if "systems" in result:
         yield from _protocols(result.get("protocols", {"": result}).values())
+    yield _outside_lists(result.get("lists", {}))
+    if "runs" in result:
+        yield from _comparison(result["runs"])
     if "report" in result:
         yield [f"Report: {result['report']}"]
     for number, answer in enumerate(result.get("continuations", []), 1):
@@ -140,11 +143,69 @@ def _older_copies(copies: Summary) -> Iterator[str]:
 def _protocols(tests: Iterable[Summary]) -> Iterator[Iterator[str]]:
     for scores in tests:
         protocol = scores["protocol"]
-        yield _systems("cold (cold targets)" if protocol == "cold" else protocol, scores)
+        yield _holdout(scores)
+        named = "--test" if "test" in scores else protocol
+        yield _systems("cold (cold targets)" if protocol == "cold" else named, scores)
         for title, view in scores.get("views", {}).items():
             yield _systems(f"{protocol} ({title})", view)
         if "challenge" in scores:
             yield _challenge(scores["challenge"])
+
+
+def _holdout(scores: Summary) -> Iterator[str]:
+    if "time" in scores:
+        yield "Nothing was trained on the {later_plays:,} plays from {cut} on.".format(
+            **scores["time"]
+        )
+    if test := scores.get("test"):
+        yield f"Read {test['playlists']:,} test playlists."
+        yield from _skipped(test["skipped"])
+        if test["too_short"]:
+            yield f"Skipped {test['too_short']:,}: fewer than 2 tracks."
+        copies = "test playlists are the beginning of one in --playlists, which leaks their targets"
+        if test["copies_left_out"]:
+            yield f"{test['copies_left_out']:,} {copies}. They are left out."
+        if test["copies_kept"]:
+            yield f"{test['copies_kept']:,} {copies}. They are kept, which flatters the scores."
+
+
+def _outside_lists(counts: Summary) -> Iterator[str]:
+    for name, one in counts.items():
+        if one["missing"]:
+            yield f"{name}: {one['missing']:,} queries have no list, and count as misses."
+        for key, what in ("in_seed", "in their own seed"), ("unknown", "not known from training"):
+            if one[key]:
+                yield f"{name}: {one[key]:,} of {one['listed']:,} tracks are {what}: no hits."
+
+
+def _comparison(runs: Summary) -> Iterator[Iterable[str]]:
+    first = next(iter(runs))
+    differing = list(runs[first]["settings"])
+    rows = [["run", *differing, "queries", "system", "NDCG@10", "95%", "HR@10", "NDCG@10 against"]]
+    for path, run in runs.items():
+        values = ("-" if value is None else str(value) for value in run["settings"].values())
+        head = [path, *values, f"{run['queries']:,}"]
+        for one in {
+            one["system"]: one for one in (run["sequence_model"], run["answering"])
+        }.values():
+            against = "" if path == first else "not paired"
+            if one["differences"]:
+                gain = one["differences"]["ndcg@10"]
+                against = (
+                    "{}: {difference:+.4f} ({interval[0]:+.4f} to {interval[1]:+.4f}, p {p:.3f})"
+                )
+                against = against.format(run["paired_with"], **gain)
+            interval = "{:.4f}-{:.4f}".format(*one["intervals"]["ndcg@10"])
+            ndcg, hits = (f"{one['metrics'][metric]:.4f}" for metric in ("ndcg@10", "hr@10"))
+            rows.append([*head, one["system"], ndcg, interval, hits, against])
+            head = [""] * len(head)
+    yield _aligned(rows)
+    yield [
+        f"{path} was tested on other queries than {first}, so the two are not paired, and a gap "
+        "between their scores may come from the queries."
+        for path, run in runs.items()
+        if not run["same_queries_as_first"]
+    ]
 
 
 def _systems(title: str, scores: Summary) -> Iterator[str]:

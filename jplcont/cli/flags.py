@@ -1,19 +1,18 @@
 """The command line: one absl flag for each setting, and the checks of what was given."""
 
-import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal
 
 from absl import flags
 
 from jplcont.cli.command_table import COMMANDS, LISTING, commands_using
-from jplcont.config.presets import PRESETS
-from jplcont.config.settings import AUTO, Config, leaves, overridden, setting
+from jplcont.config.parsing import flags_for, given_values
+from jplcont.config.settings import AUTO, Config, overridden, setting
 from jplcont.errors import InputError, check_not_url
 
 
@@ -27,6 +26,7 @@ class CommandOptions:
         AUTO, "The form of the lists; by default that of --out, or a table."
     )
     out: str | None = setting(None, "Where to write.")
+    lists: str | None = setting(None, "A file of other systems' ranked lists, to score.")
     title: str | None = setting(None, "The title of a playlist with no tracks yet.")
     allow: str | None = setting(None, "A playlist file of the only tracks to list.")
     block: str | None = setting(None, "A playlist file of tracks never to list.")
@@ -51,23 +51,8 @@ class Request:
 
 
 def defined() -> flags.FlagValues:
-    values = flags.FlagValues()
-    own: dict[str, Any] = {"flag_values": values, "module_name": __name__}
-    flags.DEFINE_string("workdir", None, "The folder for everything stored.", **own)
-    flags.DEFINE_enum("preset", None, list(PRESETS), "Settings to start from.", **own)
-    for name, field, default in (*leaves(CommandOptions()), *leaves(Config())):
-        text, bounds = field.metadata["help"], (field.metadata["low"], field.metadata["high"])
-        kinds = get_args(field.type) or (field.type,)
-        if get_origin(field.type) is Literal:
-            flags.DEFINE_enum(name, default, kinds, text, **own)
-        elif bool in kinds:
-            flags.DEFINE_bool(name, default, text, **own)
-        elif int in kinds:
-            flags.DEFINE_integer(name, default, text, *bounds, **own)
-        elif float in kinds:
-            flags.DEFINE_float(name, default, text, *bounds, **own)
-        else:
-            flags.DEFINE_string(name, default, text, **own)
+    values = flags_for(CommandOptions(), Config())
+    flags.DEFINE_string("workdir", None, "The folder for everything stored.", flag_values=values)
     return values
 
 
@@ -99,7 +84,7 @@ def parse(arguments: Sequence[str]) -> Request:
     if not values.workdir and COMMANDS[command].needs_workdir:
         raise InputError(f"{command} needs --workdir=FOLDER")
 
-    overrides, options = (_given(values, section) for section in (Config(), CommandOptions()))
+    overrides, options = (given_values(values, section) for section in (Config(), CommandOptions()))
     for place in values.workdir, options.get("out"):
         check_not_url(place or "")
     for name in options:
@@ -114,11 +99,3 @@ def parse(arguments: Sequence[str]) -> Request:
     # A shell leaves the `~` of `--workdir=~/run` as it is.
     workdir = values.workdir and os.path.expanduser(values.workdir)  # noqa: PTH111
     return Request(command, words[1:], workdir, values.preset, overrides, chosen)
-
-
-def _given(values: flags.FlagValues, section: Any) -> dict[str, Any]:
-    given = {name: values[name].value for name, *_ in leaves(section) if values[name].present}
-    for name, value in given.items():
-        if value == "" or (isinstance(value, float) and not math.isfinite(value)):
-            raise InputError(f"--{name}={value} has no usable value")
-    return given

@@ -22,7 +22,13 @@ _OF_A_BUNDLE = (*bundle.FILES, bundle.RECORD, additions.FOLDER)
 def check_out(paths: Sequence[Path], request: Request) -> None:
     """Refuse to write these files if that would lose an input, or anything stored."""
     options, of_model = request.options, list(_of_model(request.workdir or ""))
-    own = [*request.words, request.overrides.get("playlists"), options.allow, options.block]
+    own = [
+        *request.words,
+        request.overrides.get("playlists"),
+        options.allow,
+        options.block,
+        options.lists,
+    ]
     read = [Path(os.path.expanduser(path)) for path in own if path]  # noqa: PTH111
     read += [path for name, path in of_model if name != "audio"]
     has_audio = any(name == "audio" for name, _ in of_model)
@@ -35,7 +41,7 @@ def check_out(paths: Sequence[Path], request: Request) -> None:
     for folder in {path for name, path in of_model if name == "playlists"}:
         if not paths[0].resolve().is_relative_to(folder.resolve()):
             continue
-        if request.command == "export":
+        if request.command in ("export", "evaluate"):
             raise InputError("--out is inside --playlists, and would be read as playlists")
         _log.warning("%s is inside --playlists, so the next training learns from it.", paths[0])
 

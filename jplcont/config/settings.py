@@ -34,13 +34,18 @@ class SpectrogramConfig:
 
 @dataclass(frozen=True)
 class SplitConfig:
-    protocol: Literal["leave_one_out", "cut", "paper", "cold", "challenge"] = setting(
+    protocol: Literal["leave_one_out", "cut", "paper", "cold", "challenge", "time"] = setting(
         AUTO,
         "leave_one_out: the last track tests, the one before validates. cut (the default of "
         "`table`): the same, on playlists cut to end on a CNN-test track. paper: cut, but "
         "Word2Vec sees whole playlists, targets included. cold: the CNN-test tracks are in no "
-        "training at all. challenge: whole playlists test, in the RecSys 2018 seed groups.",
+        "training at all. challenge: whole playlists test, in the RecSys 2018 seed groups. "
+        "time: plays before --split.time train, and each playlist's last play after it tests.",
     )
+    time: str | None = setting(
+        None, "time: the date or timestamp of the cut; by default a tenth of the plays follow it."
+    )
+    time_column: str | None = setting(None, "time: the column of times, if not obvious.")
     group_by: Literal["track", "artist", "album"] = setting(
         "track", "Keep these together in one partition of the CNN's train/validation/test split."
     )
@@ -66,6 +71,7 @@ class Word2VecConfig:
 
 @dataclass(frozen=True)
 class CnnConfig:
+    encoder: str | None = setting(None, "The content encoder; by default cnn, or features.")
     dilated: bool = setting(False, "Dilate the last two convolutions (as dilated_cnn implies).")
     loss: Literal["ranking", "mse"] = setting(
         AUTO,
@@ -82,13 +88,13 @@ class CnnConfig:
 
 @dataclass(frozen=True)
 class ModelConfig:
-    kind: str = setting("sasrec", "The sequence model: sasrec or bert4rec.")
+    kind: str = setting("sasrec", "The sequence model: sasrec, bert4rec, hstu or a registered one.")
     width: int = setting(AUTO, "Size of track vectors and of the transformer.", 2, 8192)
     block: Literal["pre_norm", "reference"] = setting(
         "pre_norm", "pre_norm attends by recency; reference is the published block of each kind."
     )
     blocks: int = setting(AUTO, "Transformer blocks.", 1, 64)
-    heads: int = setting(AUTO, "Attention heads; 1 for SASRec, 2 for BERT4Rec.", 1)
+    heads: int = setting(AUTO, "Attention heads; 2 for BERT4Rec, and otherwise 1.", 1)
     hidden: int = setting(AUTO, "Feed-forward size; the width for SASRec, 256 for BERT4Rec.", 1)
     length: int = setting(50, "Tracks that the model sees at once.", 2, 4096)
     dropout: float = setting(AUTO, "Dropout rate; higher for small data.", 0, 0.95)
@@ -180,6 +186,7 @@ class ClusterConfig:
 @dataclass(frozen=True)
 class Config:
     playlists: str | None = setting(None, "A playlist file, or a folder or zip of them.")
+    test: str | None = setting(None, "Your own test playlists, in any form that --playlists takes.")
     tracks: str | None = setting(None, "A table of track_id with title, artist, album or path.")
     audio: str | None = setting(None, "A folder of audio files.")
     features: str | None = setting(None, "Content vectors (npz or table), in place of audio.")

@@ -3,19 +3,24 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from jplcont.config.settings import Config
 from jplcont.data.audio.library import completed, completed_digest
+from jplcont.data.catalog import Catalog
 from jplcont.data.copies import copies_summary, copies_under
 from jplcont.data.playlists import Playlists
+from jplcont.data.protocols import Holdout
 from jplcont.data.splits import Split
 from jplcont.errors import InputError
 from jplcont.eval.scores import Outcomes, scores_of
 from jplcont.eval.tasks import EvaluationTask, tasks_of
 from jplcont.pipeline.cold_start import Predicted
+from jplcont.pipeline.own_test import OwnTest, own_test
+from jplcont.pipeline.results import RESULTS, stored_scores
 from jplcont.pipeline.systems import Named, baselines, model_systems
 from jplcont.pipeline.track_vectors import load_vectors
 from jplcont.recommend.bundle import Bundle, load_params, read_description, save_params
@@ -38,6 +43,11 @@ class Evaluation:
         self._limit, self._library = limit, workdir.finished("library") if config.audio else None
         catalog = self._library and self._library.summary["catalog"]
         self._cache_key = [split.identity, inputs.identity, limit, config.seed, catalog]
+        self._test = workdir.finished("test") if config.test else None
+        if self._test:
+            self._cache_key += [self._test.identity, config.split.keep_copies]
+        elif config.test:
+            raise InputError(f"{workdir.path} has lost its test playlists; `run` reads them again")
 
     @cached_property
     def _playlists(self) -> Playlists:
@@ -45,16 +55,37 @@ class Evaluation:
         return completed(playlists, library.folder, library.summary) if library else playlists
 
     @cached_property
-    def _tasks(self) -> dict[str, EvaluationTask]:
-        protocol, seed = self._config.split.protocol, self._config.seed
-        return tasks_of(protocol, self._split.folder, self._playlists, self._limit, seed)
+    def split(self) -> Split:
+        return Split.load(self._split.folder)
+
+    @cached_property
+    def _own_test(self) -> OwnTest | None:
+        return (
+            own_test(Playlists.load(self._test.folder), self._playlists, self._config)
+            if self._test
+            else None
+        )
+
+    @property
+    def catalog(self) -> Catalog:
+        """The one that the tasks' tracks are places in."""
+        return (self._own_test.playlists if self._own_test else self._playlists).catalog
+
+    @cached_property
+    def tasks(self) -> dict[str, EvaluationTask]:
+        protocol, playlists, holdout = self._config.split.protocol, self._playlists, None
+        if self._own_test:
+            playlists, holdout, _ = self._own_test
+        elif protocol in ("cold", "challenge", "time"):
+            holdout = Holdout.load(self._split.folder)
+        return tasks_of(protocol, self.split, holdout, playlists, self._limit, self._config.seed)
 
     def _evaluated(self, slot: str, upstream: list[Any], systems: Callable[[], Named]) -> Outcomes:
         def fill(folder: Path) -> Summary:
             cache_compilations()
             outcomes, began = {}, time.perf_counter()
             seconds: Summary = {}
-            tasks = {title: one for title, one in self._tasks.items() if not isinstance(one, str)}
+            tasks = {title: one for title, one in self.tasks.items() if not isinstance(one, str)}
             for name, system in systems():
                 _log.info("Testing %s", name)
                 outcomes[name] = {title: task.evaluate(system) for title, task in tasks.items()}
@@ -65,6 +96,8 @@ class Evaluation:
             return seconds
 
         cache_key = [*upstream, *self._cache_key]
+        if not self._workdir.finished(f"scores.{slot}", cache_key):  # reading needs no lock
+            self._workdir.claim()
         stage = self._workdir.stage(f"scores.{slot}", cache_key, fill, together=True)
         self.seconds |= stage.summary
         return {name: [one] for name, one in load_params(stage.folder / _OUTCOMES).items()}
@@ -77,20 +110,34 @@ class Evaluation:
 
     def of_baselines(self, slot: str, word2vec: Stage | None, encoder: Stage | None) -> Outcomes:
         def systems() -> Named:
-            split = Split.load(self._split.folder)
             content = "audio" if self._config.audio else "features"
             vectors = load_vectors(word2vec) if word2vec else None
             predicted = Predicted.load(encoder.folder) if encoder else None
-            return baselines(split, self._playlists, vectors, predicted, content, device_mesh())
+            return baselines(
+                self.split, self._playlists, vectors, predicted, content, device_mesh()
+            )
 
         upstream = [stage and stage.identity for stage in (word2vec, encoder)]
         return self._evaluated(f"{slot}.baselines", upstream, systems)
 
     def scores(self, outcomes: Outcomes, compared_with: Sequence[str]) -> Summary:
-        counts = Split.load(self._split.folder).counts()
-        scores = scores_of(self._tasks, outcomes, counts, compared_with)
-        copies = copies_summary(self._config, copies_under(self._config, self._playlists.tracks))
-        return {"protocol": self._config.split.protocol, "older_copies": copies} | scores
+        """On the tasks that every system has an outcome for."""
+        config, stored = self._config, self._split.summary
+        tasks = {
+            title: task
+            for title, task in self.tasks.items()
+            if isinstance(task, str) or all(title in seeds[0] for seeds in outcomes.values())
+        }
+        scores = {"protocol": config.split.protocol, "older_copies": stored.get("older_copies")}
+        if "older_copies" not in stored:  # up to release 0.4
+            scores["older_copies"] = copies_summary(
+                config, copies_under(config, self._playlists.tracks)
+            )
+        if "time" in stored:
+            scores["time"] = stored["time"]
+        if self._test and self._own_test:
+            scores["test"] = self._own_test.summary | self._test.summary
+        return scores | scores_of(tasks, outcomes, self.split.counts(), compared_with)
 
 
 def scored_fit(workdir: Workdir) -> Stage:
@@ -101,8 +148,21 @@ def scored_fit(workdir: Workdir) -> Stage:
     return scored
 
 
-def evaluated(workdir: Workdir, limit: int | None) -> Summary:
+@dataclass(frozen=True, eq=False)
+class Tested:
     """The scored fit of the model that answers."""
+
+    evaluation: Evaluation
+    config: Config
+    ours: Outcomes  # the system that answers comes first
+    baselines: Outcomes
+
+    @property
+    def system(self) -> str:
+        return next(iter(self.ours))
+
+
+def tested(workdir: Workdir, limit: int | None) -> Tested:
     model = scored_fit(workdir)
     split = workdir.upstream(model, "split")
     config, _ = read_description(model.folder)
@@ -114,15 +174,27 @@ def evaluated(workdir: Workdir, limit: int | None) -> Summary:
             "trained; `run` or `train` makes a new one"
         )
     evaluation = Evaluation(workdir, split, config, limit)
-    own = evaluation.of_model(MODEL, model)
+    ours = evaluation.of_model(MODEL, model)
     used = (workdir.upstream(model, kind) for kind in ("word2vec", "encoder"))
-    others = evaluation.of_baselines(MODEL, *used)
-    scores = evaluation.scores(own | others, list(others))
-    system = next(iter(own))
+    return Tested(evaluation, config, ours, evaluation.of_baselines(MODEL, *used))
+
+
+def evaluated(workdir: Workdir, limit: int | None) -> Summary:
+    found = tested(workdir, limit)
+    scores = found.evaluation.scores(found.ours | found.baselines, list(found.baselines))
     return scores | {
         "model": workdir.model().identity,
-        "test_seconds": evaluation.seconds,
-        "system": system,
-        "metrics": scores["systems"][system],
-        "seeds": [config.seed],
+        "test_seconds": found.evaluation.seconds,
+        "system": found.system,
+        "metrics": scores["systems"][found.system],
+        "seeds": [found.config.seed],
+        "query_limit": limit,
     }
+
+
+def last_tested(workdir: Workdir, limit: int | None = None) -> Tested:
+    """Without a `limit`, on the queries of the workdir's last scores."""
+    scores = stored_scores(workdir, RESULTS) or {}
+    if limit is None and scores and scores["queries"] < scores["test_playlists"]:
+        limit = scores["queries"]
+    return tested(workdir, limit or scores.get("query_limit"))

@@ -3,7 +3,7 @@
 import logging
 from typing import Any, get_args
 
-from jplcont.config.settings import WITH_CONTENT, Config, SplitConfig, overridden
+from jplcont.config.settings import Config, SplitConfig, overridden
 from jplcont.errors import InputError
 from jplcont.eval.scores import Outcomes
 from jplcont.pipeline.choices import SIZES
@@ -22,13 +22,13 @@ _FIRST_ROW = "sasrec, scratch"
 
 def _protocols(inputs: Inputs) -> list[str]:
     config = inputs.config
-    usual = config.split.protocol or ("cut" if inputs.has_content else "leave_one_out")
-    names = [name.strip().lower() for name in (config.eval.protocols or usual).split(",")]
+    usual = "cut" if inputs.has_content and not config.test else "leave_one_out"
+    asked = config.eval.protocols or config.split.protocol or usual
+    names = [name.strip().lower() for name in asked.split(",")]
     for name in names:
         if name not in _PROTOCOLS:
             raise InputError(f"--eval.protocols: {name!r} is none of {', '.join(_PROTOCOLS)}")
-        if name in WITH_CONTENT and not inputs.has_content:
-            raise InputError(f"the {name} protocol needs --audio=FOLDER or --features=FILE")
+    inputs.check_protocols(names)
     return list(dict.fromkeys(names))
 
 

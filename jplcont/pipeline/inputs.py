@@ -1,6 +1,7 @@
 """The user's files, read and checked in memory. Nothing is written before `store`."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,12 +15,17 @@ from jplcont.data.audio.extraction import SKIPPED_LIST, extract
 from jplcont.data.audio.library import Library, completed, completed_digest
 from jplcont.data.audio.store import SpectrogramStore
 from jplcont.data.content import Content, FeatureStore
+from jplcont.data.formats import read_playlists, read_times
 from jplcont.data.formats.vectors.reading import read_vectors
+from jplcont.data.playlists import Playlists
+from jplcont.data.protocols import holdout_after
 from jplcont.data.splits import content_partitions
 from jplcont.errors import InputError
 from jplcont.pipeline.choices import Choices
+from jplcont.pipeline.own_test import own_test
 from jplcont.pipeline.reading import places_in, read_inputs, say_if_changed
 from jplcont.pipeline.remembered import Settings, is_there
+from jplcont.pipeline.time_cut import TimeCut, time_cut
 from jplcont.system.checksum import checksum
 from jplcont.system.files import load_array, reporting_damage
 from jplcont.system.manifest import Summary
@@ -51,10 +57,37 @@ class Inputs:
         self._vector_catalog = (self.playlists if respelled else self._as_read.playlists).catalog
         self.vectors = self._given_vectors() if vectors else None
         self.vector_digest: str | None = None  # known once they are stored
+        self._test_key = [settings.fingerprints.get("test"), vars(self.config.columns)]
+        self._times_key = [self._read_key, self.config.split.time_column]
 
     @property
     def has_content(self) -> bool:
         return bool(self.config.audio or self.config.features)
+
+    @cached_property
+    def _test(self) -> Playlists:
+        assert self.config.test
+        if stored := self._workdir.finished("test", self._test_key):
+            return Playlists.load(stored.folder)
+        if not is_there(self.config.test):
+            raise _gone("test", self.config.test)
+        say_if_changed("test", self._workdir, self.settings)
+        return read_playlists(self.config.test, vars(self.config.columns))
+
+    @cached_property
+    def _times(self) -> np.ndarray:
+        """Of each entry, in seconds. Only the time protocol needs them, so only it reads them."""
+        path, config = self.config.playlists, self.config
+        assert path
+        if stored := self._workdir.finished("times", self._times_key):
+            return load_array(stored.folder / "times.npy")
+        if not is_there(path):
+            raise InputError(f"--playlists={path} is gone, and its times are needed; bring it back")
+        return read_times(path, vars(config.columns), config.split.time_column)
+
+    @cached_property
+    def time_cut(self) -> TimeCut:
+        return time_cut(self._times, self.config.split.time)
 
     def _given_vectors(self) -> tuple[np.ndarray, np.ndarray]:
         """Each vector's place in the catalogue or -1, and the vectors."""
@@ -108,13 +141,14 @@ class Inputs:
             self.summary["without_audio"] = found["silent"]
 
     def check_for(self, command: str) -> None:
-        config, protocol = self.config, self.config.split.protocol
+        config = self.config
+        if command != "table":  # which has protocols of its own
+            self.check_protocols([config.split.protocol or "leave_one_out"])
         if command == "spectrograms" and not config.audio:
             raise InputError("spectrograms needs --audio=FOLDER")
         needs = {
             "cnn": command == "cnn",
             f"--table.init={config.table.init}": config.table.swapped,
-            f"--split.protocol={protocol}": protocol in WITH_CONTENT,
         }
         for what, needed in needs.items():
             if needed and not self.has_content:
@@ -123,6 +157,27 @@ class Inputs:
         ids = list(self._library.files) if self._library else features and features.ids
         if ids and command not in ("prepare", "spectrograms"):
             self.partitions(self.playlists.catalog.indices(ids))
+
+    def check_protocols(self, protocols: Sequence[str]) -> None:
+        config = self.config
+        for protocol in protocols:
+            if protocol in WITH_CONTENT and not self.has_content:
+                raise InputError(
+                    f"--split.protocol={protocol} needs --audio=FOLDER or --features=FILE"
+                )
+            if config.test and protocol not in ("leave_one_out", "challenge"):
+                raise InputError(
+                    f"--split.protocol={protocol} makes its own test, and does not go with --test; "
+                    "give --playlists again to start without it"
+                )
+        if "time" in protocols:
+            holdout_after(self.playlists.tracks, self.time_cut.later)
+        elif config.split.time or config.split.time_column:
+            raise InputError("--split.time and --split.time_column are for --split.protocol=time")
+        if config.test:
+            if Path(config.test).resolve().is_relative_to(Path(config.playlists or "").resolve()):
+                raise InputError("--test is a part of --playlists, and would be trained on")
+            own_test(self._test, self.playlists, config)
 
     def partitions(self, tracks: np.ndarray) -> np.ndarray:
         """The partition of the CNN's split that each of these catalogue tracks is in."""
@@ -146,6 +201,14 @@ class Inputs:
             np.save(folder / "vectors.npy", self.vectors[1])
             return {"digest": checksum(*self.vectors)[:16]}
 
+        def fill_test(folder: Path) -> Summary:
+            self._test.save(folder)
+            return {"skipped": self._test.skipped}
+
+        def fill_times(folder: Path) -> Summary:
+            np.save(folder / "times.npy", self._times)
+            return {}
+
         self._workdir.claim()
         self._folder = self._workdir.stage("inputs", self._read_key, fill_inputs).folder
         self._as_read = replace(self._as_read, features=None)
@@ -157,6 +220,10 @@ class Inputs:
             stored = self._workdir.stage("vectors", self._vector_key, fill_vectors)
             self.vector_digest = stored.summary["digest"]
             self.vectors = self._given_vectors()  # memory-mapped from now on
+        if self.config.test:
+            self._workdir.stage("test", self._test_key, fill_test)
+        if "_times" in vars(self):  # they were read
+            self._workdir.stage("times", self._times_key, fill_times)
         self._workdir.remember(
             self.settings.lasting() | {"first_fingerprints": self._as_read.files}
         )

@@ -14,7 +14,8 @@ _SETTINGS = {
 }
 PRECISION = "train.precision"
 _SHARED = ("seed", "model.width", PRECISION)
-_NO_EFFECT = ("train.max_minutes", "train.served", "train.profile", "table.vectors", "cnn.dilated")
+_NO_EFFECT = ("train.max_minutes", "train.served", "train.profile", "table.vectors")
+_IN_THE_SLOT = ("cnn.dilated", "cnn.encoder")  # each encoder has a slot of its own
 # These decide only where a fit stops, so its checkpoints stay good when they change.
 _STOPS = (".epochs", ".steps", ".patience")
 
@@ -25,7 +26,7 @@ def fit_settings(kind: str, config: Config, *, stops: bool = False) -> dict[str,
         name: value
         for name, value in flattened(config).items()
         if name.startswith(_SETTINGS[kind] + _SHARED)
-        if name not in _NO_EFFECT and name.endswith(_STOPS) == stops
+        if name not in _NO_EFFECT + _IN_THE_SLOT and name.endswith(_STOPS) == stops
         if (name, value) not in PLAIN.items()  # so the fits of format version 1 stay current
     }
 

@@ -13,9 +13,9 @@ from jplcont.data.audio.files import is_audio_name
 from jplcont.errors import InputError, check_not_url
 from jplcont.system.checksum import digest
 
-_FILES = ("playlists", "tracks", "features", "table.vectors")
+_FILES = ("playlists", "test", "tracks", "features", "table.vectors")
 PATHS = (*_FILES, "audio")
-INPUTS = ("playlists", "tracks", "audio", "features", "columns.")
+INPUTS = ("playlists", "test", "tracks", "audio", "features", "columns.")
 _FOR_ONE_MACHINE = ("spectrograms.", "cluster.")
 FOR_ONE_COMMAND = (
     "train.steps",
@@ -115,6 +115,8 @@ def check_trained_with(trained: Config, preset: str | None, given: Mapping[str, 
     for name, value in {**PRESETS[preset or "default"], **given}.items():
         if name in PATHS:
             value = str(_absolute(value))
+        if name == "test" and actual[name]:  # no fit depends on what the file holds
+            continue
         if actual[name] != value and not name.startswith(FOR_ONE_COMMAND):
             raise InputError(
                 f"the model was trained with --{name}={actual[name]}, not {value}; "

@@ -17,7 +17,7 @@ from jplcont.recommend.bundle import ENCODER, Bundle, load_params, read_descript
 from jplcont.recommend.recommender import Recommender
 from jplcont.report.contents import Contents, Curve, Example, Norms, TrackMap
 from jplcont.system.files import load_array
-from jplcont.system.manifest import MODEL, STAGES, Summary
+from jplcont.system.manifest import MODEL, STAGES, SUFFIX, Summary
 from jplcont.system.workdir import Stage
 
 _MAPPED, _NORMS, _EXAMPLES, _SHOWN = 1500, 2000, 4, 5
@@ -54,7 +54,7 @@ def write(experiment: Experiment, run: Summary | None, table: Summary | None) ->
         curves = (_curve(workdir.fits, *one) for one in models.items())
         contents = Contents(
             inputs=inputs.summary,
-            generated=Path(inputs.config.playlists or "").parent.parent == workdir.path / STAGES,
+            generated=Path(inputs.config.playlists or "").match(f"{STAGES}/corpus{SUFFIX}/*"),
             run=run,
             table=protocols,
             curves=[curve for curve in curves if curve.steps],

@@ -1,21 +1,20 @@
 """What each stage depends on, so that it reruns when any of that changes and at no other time."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jplcont.config.settings import WITH_CONTENT, Config, filled, flattened, overridden
-from jplcont.data.copies import copies_summary, copies_under, without
 from jplcont.data.groups import group_numbers, shared_groups
-from jplcont.data.protocols import split_challenge, split_cold
 from jplcont.data.ragged import Ragged
-from jplcont.data.splits import Partition, Split, rows_of, split_playlists
+from jplcont.data.splits import Partition, Split, rows_of
 from jplcont.errors import InputError
+from jplcont.models.content import encoder_name
+from jplcont.models.sequence import BUILT_IN
+from jplcont.models.sequence.registered import code_digest
 from jplcont.pipeline.budget import Budget
 from jplcont.pipeline.cold_start import Predicted, with_test_rows
 from jplcont.pipeline.content_vectors import Clips, learn_content
@@ -26,14 +25,14 @@ from jplcont.pipeline.memory import check_memory
 from jplcont.pipeline.model_fits import TrainingInputs, learn_scored, learn_served
 from jplcont.pipeline.plan import Plan
 from jplcont.pipeline.sizing import sized
+from jplcont.pipeline.splitting import Splitter
 from jplcont.pipeline.track_vectors import copy_vectors, learn_vectors, load_vectors
 from jplcont.recommend.bundle import ENCODER, Bundle
 from jplcont.system.checksum import checksum
 from jplcont.system.hardware import cache_compilations, hardware, memory_limit, warn_of_unused_gpu
-from jplcont.system.manifest import MODEL, SCORED, SERVED, Origin, Summary
+from jplcont.system.manifest import MODEL, SCORED, SERVED, Summary
 from jplcont.system.workdir import Stage, Workdir
 
-_log = logging.getLogger(__name__)
 _ENCODER_LAYOUT = 2  # a stage with older files is written again from its checkpoint
 
 
@@ -53,6 +52,8 @@ def sized_for(inputs: Inputs, asked: Config, kinds: Iterable[str]) -> Config:
 def begin(workdir: Workdir, inputs: Inputs, command: str, config: Config, **fits: int) -> Fits:
     """Once every check has passed: store the inputs, and share the time among these `fits`."""
     inputs.check_for(command)
+    if inputs.has_content:
+        encoder_name(config)
     if (widths := config.report.width_list) and command in ("run", "table", "report"):
         if inputs.vectors:
             raise InputError("--report.widths fits Word2Vec, and does not go with --table.vectors")
@@ -105,55 +106,15 @@ class Experiment:
         return Clips(content, tracks, self.inputs.partitions(tracks), artists.astype(np.int32) - 1)
 
     @cached_property
-    def _copies(self) -> np.ndarray:
-        return copies_under(self.config, self.inputs.playlists.tracks)
-
-    @property
-    def copies(self) -> Summary:
-        return copies_summary(self.config, self._copies)
-
-    @property
-    def _scored_playlists(self) -> Ragged:
-        playlists = self.inputs.playlists.tracks
-        return playlists if self.config.split.keep_copies else without(playlists, self._copies)
+    def splitter(self) -> Splitter:
+        pool = None
+        if self.config.split.protocol in WITH_CONTENT:
+            pool = self._clips.tracks[self._clips.partitions == Partition.TEST]
+        return Splitter(self.inputs, self.config, pool)
 
     @cached_property
     def split_stage(self) -> Stage:
-        playlists, read = self.inputs.playlists, self.inputs.summary["digest"]
-        protocol, seed, pool = self.config.split.protocol, self.inputs.config.seed, None
-        if protocol in WITH_CONTENT:
-            pool = self._clips.tracks[self._clips.partitions == Partition.TEST]
-        if protocol == "cold" and pool is not None:
-            pool = playlists.catalog.sorted_by_id(pool)
-
-        def fill(folder: Path) -> Summary:
-            lists = self._scored_playlists, len(playlists.catalog)
-            parts: tuple[Any, ...]
-            if protocol == "challenge":
-                parts = split_challenge(*lists, seed)
-            elif protocol == "cold" and pool is not None:
-                parts = split_cold(*lists, pool)
-            else:
-                parts = (split_playlists(*lists, pool),)
-            for part in parts:
-                part.save(folder)
-            (folder / "playlists.digest").write_text(read)  # so its identity follows theirs
-            return {"playlists": read}
-
-        cache_key = [read, seed if protocol == "challenge" else pool is not None and checksum(pool)]
-        slot = f"{protocol}.split"
-        if self.copies["left_out"]:
-            if self.workdir.finished(slot, cache_key):
-                _log.warning(
-                    "The earlier split kept %d older copies of playlists, which leak their "
-                    "targets, so training starts on a new one. --split.keep_copies brings back "
-                    "that split and its fits.",
-                    self.copies["left_out"],
-                )
-            cache_key.append("without older copies")
-        if stored := self.workdir.find(slot, [cache_key]):
-            return self.workdir.use(stored)
-        return self.workdir.build(slot, cache_key, fill, origin=Origin(sources=[]))
+        return self.splitter.stage(self.workdir)
 
     @cached_property
     def split(self) -> Split:
@@ -182,7 +143,7 @@ class Experiment:
                 return copy_vectors(fitting, *given, split.vocabulary)
             playlists = split.train
             if self.config.split.protocol == "paper":
-                whole, rows = self._scored_playlists, self._rows.copy()
+                whole, rows = self.splitter.scored_playlists, self._rows.copy()
                 rows[rows < 0] = np.arange(len(split.vocabulary), len(rows))
                 playlists = Ragged(rows[whole.values], whole.offsets)
             return learn_vectors(fitting, playlists, len(split.vocabulary))
@@ -194,9 +155,7 @@ class Experiment:
 
     def cnn(self, config: Config | None = None) -> Stage:
         config, clips, word2vec = config or self.config, self._clips, self.word2vec()
-        dilated = config.table.init == "dilated_cnn"
-        dilated |= config.cnn.dilated and config.table.init != "cnn"
-        front_end = "features" if config.features else "dilated_cnn" if dilated else "cnn"
+        front_end = encoder_name(config)
         learn = partial(
             learn_content,
             front_end=front_end,
@@ -212,10 +171,11 @@ class Experiment:
         return self.fits.stage(plan, learn)
 
     def _training_inputs(self, encoder: Stage | None) -> TrainingInputs:
+        playlists = replace(self.inputs.playlists, tracks=self.splitter.known_playlists)
         if encoder is None:
-            return TrainingInputs(self.inputs.playlists)
+            return TrainingInputs(playlists)
         predicted = Predicted.load(encoder.folder)
-        return TrainingInputs(self.inputs.playlists, predicted, encoder.folder / ENCODER)
+        return TrainingInputs(playlists, predicted, encoder.folder / ENCODER)
 
     def scored(self, config: Config, name: str, slot: str, *, cell: bool = False) -> Stage:
         """A fit that never sees a held-out position. A table's cell uses content only to start."""
@@ -240,6 +200,8 @@ class Experiment:
         groups = self._shared_groups if config.table.groups else None
         if groups is not None and groups.size:
             upstream.append(checksum(groups))
+        if config.model.kind not in BUILT_IN:
+            upstream.append(code_digest(config.model))
 
         def learn(fitting: Fitting) -> Summary:
             summary = learn_scored(fitting, self.split, training, pretrained, groups)

@@ -53,6 +53,7 @@ def model_folders(path: str | Path) -> tuple[Path, Path]:
 class Recommender:
     def __init__(self, bundle: Bundle, folder: Path, added: Path) -> None:
         self._bundle, self.config, self._folder, self._added = bundle, bundle.config, folder, added
+        self.results: dict[str, Any] = {}  # after `jplcont.fit`, what `run --json` prints
         self._mesh = device_mesh(jax.local_devices()[:1])  # threads may not share several devices
         # Read now, since a retraining may delete the folder, but parsed only when they are needed.
         titles = (folder / TITLES).read_bytes() if (folder / TITLES).exists() else b"[]"

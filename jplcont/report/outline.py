@@ -51,6 +51,8 @@ def outline_of(contents: Contents) -> Outline:
     for protocol, scores in contents.table.items():
         sections.append(_section("table", f"Table 1 under {protocol}", scores))
     used = {s.scores["protocol"] for s in sections} | {c.protocol for c in contents.curves}
+    if any("test" in section.scores for section in sections):
+        used = {"own test", *used} - {"leave_one_out"}
     return Outline(
         warning=GENERATED if contents.generated else "",
         protocols={name: definition for name, definition in PROTOCOLS.items() if name in used},

@@ -15,6 +15,8 @@ PROTOCOLS = {
     "cold": "The targets are tracks that appear in no training.",
     "challenge": "Whole playlists are held out, and continued from the seed groups of the RecSys "
     "2018 challenge.",
+    "time": "Nothing is trained on after a cut in time. Each playlist's last play after it tests.",
+    "own test": "The playlists of --test are not trained on. The last track of each tests.",
 }
 CHALLENGE_METRICS = {
     "r_precision": "R-precision gives 0.25 credit for each distinct artist.",

@@ -1,0 +1,164 @@
+"""`jplcont.Evaluator`: anyone's lists, scored on a workdir's test beside its own systems."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from jplcont.data.formats.in_memory import id_of, ids_in
+from jplcont.data.formats.problems import blaming
+from jplcont.data.ragged import Ragged
+from jplcont.errors import InputError, check_not_url
+from jplcont.eval.outside_lists import as_rows
+from jplcont.eval.scores import ALL_GROUPS, Outcomes, query_values
+from jplcont.eval.tasks import MAIN, Asked, Continuation, NextTrack, Outcome
+from jplcont.pipeline.evaluation import Tested, last_tested
+from jplcont.system.forks import check_not_forked
+from jplcont.system.manifest import Summary
+from jplcont.system.workdir import Workdir
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Query:
+    id: str
+    seed: list[str]
+    title: str | None  # only the `challenge` protocol shows titles
+    k: int  # the places of a list that are scored
+
+
+@dataclass(frozen=True)
+class Scores:
+    systems: dict[str, dict[str, float]]  # by system, then metric
+    against: str
+    missing: dict[str, int]  # for each system of yours, the queries that had no list
+    results: Summary = field(repr=False)  # what `evaluate --lists --json` prints
+    per_query: pl.DataFrame = field(repr=False)
+
+    @property
+    def intervals(self) -> dict[str, dict[str, list[float]]]:
+        """95%, by system and metric."""
+        return self._statistics("intervals")
+
+    @property
+    def differences(self) -> dict[str, dict[str, Any]]:
+        """From the system `against`, by system and metric: "difference", "interval" and "p"."""
+        return self._statistics("against_baseline")
+
+    def _statistics(self, key: str) -> Summary:
+        pooled = self.results.get("challenge", {}).get(ALL_GROUPS, {}).get("statistics", {})
+        return {
+            name: one[key] | pooled.get(name, {}).get(key, {})
+            for name, one in self.results["statistics"].items()
+            if key in one
+        }
+
+
+class Evaluator:
+    def __init__(self, tested: Tested) -> None:
+        self._tested, self._evaluation = tested, tested.evaluation
+        self._tasks: dict[str, tuple[NextTrack | Continuation, Asked, list[str]]] = {}
+        for title, task in tested.evaluation.tasks.items():
+            if not isinstance(task, str) and task.asked:
+                ending = "" if title == MAIN else f":{title}"
+                ids = [f"{number}{ending}" for number in task.asked.playlists.tolist()]
+                self._tasks[title] = task, task.asked, ids
+
+    @classmethod
+    def load(cls, workdir: str | PathLike[str], queries: int | None = None) -> Self:
+        """With the queries of the workdir's last scores, or with a sample of this many."""
+        check_not_forked()
+        check_not_url(workdir)
+        if queries is not None and not (isinstance(queries, int) and queries > 0):
+            raise InputError(f"queries must be a whole number from 1, not {queries!r}")
+        with closing(Workdir(Path(workdir).expanduser())) as folder:
+            return cls(last_tested(folder, queries))
+
+    def _named(self, lists: Ragged) -> list[list[str]]:
+        ids = self._evaluation.catalog.ids
+        return [[ids[place] for place in lists[number].tolist()] for number in range(len(lists))]
+
+    @cached_property
+    def train(self) -> list[list[str]]:
+        """The playlists that the scored model learnt from, without any held-out track."""
+        split = self._evaluation.split
+        lists = split.train.take(np.flatnonzero(split.train.lengths))
+        return self._named(Ragged(split.vocabulary[lists.values], lists.offsets))
+
+    @cached_property
+    def queries(self) -> list[Query]:
+        queries = []
+        for task, asked, ids in self._tasks.values():
+            parts = zip(
+                ids, self._named(asked.seeds), asked.titles or [None] * len(ids), strict=True
+            )
+            queries += [Query(*one, task.depth) for one in parts]
+        return queries
+
+    def score(self, lists: Mapping[str, Mapping[Any, Any]], against: str | None = None) -> Scores:
+        """`lists` has, for each system's name, each query's id and its track ids, the best first.
+
+        Differences are paired with the system `against`, by default the workdir's own model.
+        """
+        own, against = self._tested.ours | self._tested.baselines, against or self._tested.system
+        if not isinstance(lists, Mapping) or not all(
+            isinstance(one, Mapping) for one in lists.values()
+        ):
+            raise InputError('lists come by system and by query, as {"mine": {query.id: [ids]}}')
+        if against not in own and against not in lists:
+            raise InputError(f"against={against!r} is none of {', '.join([*lists, *own])}")
+        outcomes: Outcomes = {}
+        counts: dict[str, Summary] = {}
+        for name, by_query in lists.items():
+            if name in own or not isinstance(name, str):
+                raise InputError(f"a system needs a name of its own, as text, unlike {name!r}")
+            with blaming(f"the lists of {name!r}"):
+                outcome, counts[name] = self._outcome(by_query)
+            outcomes[name] = [outcome]
+            if missing := counts[name]["missing"]:
+                _log.warning("%s has no list for %d queries, which count as misses.", name, missing)
+        outcomes |= own
+        results = self._evaluation.scores(outcomes, [against]) | {"lists": counts}
+        missed = {name: one["missing"] for name, one in counts.items()}
+        return Scores(results["systems"], against, missed, results, self._per_query(outcomes))
+
+    def _outcome(self, by_query: Mapping[Any, Any]) -> tuple[dict[str, Outcome], Summary]:
+        lists = {
+            id_of(query, "queries"): ids_in(one, f"query {query!r}")
+            for query, one in by_query.items()
+        }
+        known = [query for *_, ids in self._tasks.values() for query in ids]
+        if len(lists) < len(by_query):
+            raise InputError("a query has two lists, under its id as text and as a number")
+        if unknown := lists.keys() - set(known):
+            raise InputError(
+                f"{len(unknown):,} unknown queries, such as {min(unknown)!r}; this test has "
+                f"{len(known):,}, with ids like {known[0]!r}"
+            )
+        outcome, counts = {}, Counter[str]()
+        catalog, vocabulary = self._evaluation.catalog, self._evaluation.split.vocabulary
+        for title, (task, asked, ids) in self._tasks.items():
+            rows, found = as_rows(lists, ids, asked, task.depth, catalog, vocabulary)
+            outcome[title] = task.outcome(rows)
+            counts.update(found)
+        return outcome, dict(counts)
+
+    def _per_query(self, outcomes: Outcomes) -> pl.DataFrame:
+        parts = []
+        for name, [by_task] in outcomes.items():
+            for title, (_, _, ids) in self._tasks.items():
+                columns: dict[str, Any] = {"system": name, "query": ids, "task": title}
+                if (ranks := by_task[title].get("ranks")) is not None:
+                    listed = np.where(ranks <= NextTrack.depth, ranks, np.nan)
+                    columns["rank"] = pl.Series(listed, nan_to_null=True).cast(pl.Int32)
+                parts.append(pl.DataFrame(columns | dict(query_values(by_task[title]))))
+        return pl.concat(parts, how="diagonal")

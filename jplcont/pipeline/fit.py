@@ -1,0 +1,87 @@
+"""`jplcont.fit`: the `run` command, from Python."""
+
+import os
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from jplcont.config.parsing import parsed_settings
+from jplcont.data.formats.in_memory import as_file
+from jplcont.errors import InputError, check_not_url
+from jplcont.pipeline.older_settings import saved_settings
+from jplcont.pipeline.remembered import Settings
+from jplcont.pipeline.run import run_stages
+from jplcont.recommend.recommender import Recommender
+from jplcont.system import cluster
+from jplcont.system.allocator import keep_freed_memory
+from jplcont.system.checksum import checksum
+from jplcont.system.forks import check_not_forked
+from jplcont.system.manifest import Summary
+from jplcont.system.workdir import Workdir
+
+
+def fit(
+    playlists: Any,
+    workdir: str | os.PathLike[str],
+    tracks: Any = None,
+    audio: str | os.PathLike[str] | None = None,
+    features: Any = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    test: Any = None,
+) -> Recommender:
+    """Train and score a model in `workdir`, as `run` does, skipping whatever is done already.
+
+    `playlists` and `test` are a path, lists of ids, or a pandas or polars frame. `tracks` and
+    `features` are a path or a frame. `settings` go by their flags' names, as in "train.steps".
+    """
+    check_not_forked()
+    check_not_url(workdir)
+    preset, overrides = parsed_settings(settings or {})
+    if any(name.startswith("cluster.") for name in overrides) or cluster.joined():
+        raise InputError("fit runs in one process; use the `run` command on several hosts")
+    if playlists is None:
+        raise InputError("fit needs playlists: a path, lists of ids or a data frame")
+    inputs = {
+        "playlists": playlists,
+        "test": test,
+        "tracks": tracks,
+        "audio": audio,
+        "features": features,
+    }
+    files = {}
+    for name, given in inputs.items():
+        if given is not None and name in overrides:
+            raise InputError(f"{name} is given both as an argument and in settings")
+        if isinstance(given, str | os.PathLike):
+            overrides[name] = os.fspath(given)
+        elif name == "audio" and given is not None:
+            raise InputError("audio must be the path of a folder")
+        elif given is not None:
+            files[name] = as_file(name, given)
+
+    keep_freed_memory()
+    with closing(Workdir(Path(workdir).expanduser())) as folder:
+        if folder.exists or files:
+            folder.claim()
+        while files:
+            name, file = files.popitem()
+            overrides[name] = _stored(folder, name, *file)
+            del file  # it can be gigabytes
+        results = run_stages(
+            "run", folder, Settings.of("run", preset, overrides, saved_settings(folder))
+        )
+        model = Recommender.load(folder.path)
+    model.results = results
+    return model
+
+
+def _stored(workdir: Workdir, name: str, file_name: str, content: bytes) -> str:
+    """Its path, which stays the same for as long as its content does."""
+
+    def fill(folder: Path) -> Summary:
+        (folder / file_name).write_bytes(content)
+        return {}
+
+    return str(workdir.stage(f"given.{name}", checksum(content), fill).folder / file_name)

@@ -1,0 +1,100 @@
+"""`jplcont.fit`, and the forms in which it takes its inputs."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import jplcont
+from jplcont import InputError, read_playlists
+from jplcont.data.formats.in_memory import as_file
+from tests.support import ALONE, ids, launch, random_lists, run_settings
+
+LISTS = [["7", "30", "5"], ["5", "7"]]
+ROWS = {"user_id": [2, 2, 9, 2, 9], "item_id": [30, 7, 5, 5, 7], "timestamp": [20, 10, 11, 30, 12]}
+DATES = pd.to_datetime(ROWS["timestamp"], unit="D", utc=True)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        LISTS,
+        [np.array([7, 30, 5]), (np.int64(5), 7.0)],
+        (iter(one) for one in LISTS),
+        pd.Series(LISTS),
+        pl.Series(LISTS),
+        pl.DataFrame(ROWS),
+        pl.LazyFrame(ROWS),
+        pl.DataFrame({"tracks": LISTS}),
+        pd.DataFrame(ROWS),
+        pd.DataFrame(ROWS).set_index("user_id"),
+        pd.DataFrame(ROWS).astype({"item_id": float, "user_id": "category"}),
+        pd.DataFrame(ROWS).astype({"item_id": "Int64", "user_id": str}),
+        pd.DataFrame(ROWS).assign(timestamp=DATES, weight=[1, None, "x", 2.5, np.nan]),
+        pd.DataFrame(ROWS).assign(timestamp=DATES.tz_localize(None).as_unit("s")),
+        pd.DataFrame({"tracks": LISTS}),
+        pd.DataFrame({"tracks": [np.array(one) for one in LISTS]}),
+    ],
+)
+def test_every_form_holds_the_same_playlists(given, tmp_path):
+    name, content = as_file("playlists", given)
+    (tmp_path / name).write_bytes(content)
+    assert read_playlists(tmp_path / name).to_lists() == LISTS
+
+
+def test_ids_in_lists_stay_as_they_are(tmp_path):
+    lists = [["track_id", "1e+5", "a b", "007", "2.0", "Total"]]
+    name, content = as_file("playlists", lists)
+    (tmp_path / name).write_bytes(content)
+    assert read_playlists(tmp_path / name).to_lists() == lists
+
+
+@pytest.mark.parametrize(
+    "playlists, more, words",
+    [
+        (["a", "b"], {}, "a str stands where a list should"),
+        ({"a": ["b"]}, {}, "a dict stands"),
+        ([["a", None]], {}, "unlike None"),
+        ([[1.5]], {}, "unlike 1.5"),
+        (None, {}, "needs playlists"),
+        ("nowhere.csv", {}, "no such file"),
+        (LISTS, {"tracks": [1]}, "tracks must be a path or a data frame"),
+        (LISTS, {"settings": {"train.step": 5}}, "did you mean train.steps"),
+        (LISTS, {"settings": {"train.steps": 0}}, "train.steps=0"),
+        (LISTS, {"settings": {"train.loss": "hinge"}}, "sampled"),
+        (LISTS, {"settings": {"playlists": "a.txt"}}, "both as an argument and in settings"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_written(playlists, more, words, tmp_path):
+    with pytest.raises(InputError, match=words):
+        jplcont.fit(playlists, tmp_path / "workdir", **more)
+    assert not list(tmp_path.iterdir())
+
+
+def test_it_is_the_run_command(trained, workdir, corpus):
+    files = corpus / "playlists.txt", workdir, corpus / "tracks.csv"
+    model = jplcont.fit(*files, features=corpus / "features.csv", settings=run_settings())
+    assert not any(fit["steps_run"] for fit in model.results["fits"].values())
+    assert model.results.keys() == trained[1].keys()
+    assert model.results["systems"] == trained[1]["systems"]
+    assert model.results == json.loads((workdir / "results.json").read_text())
+
+
+def test_lists_and_frames_train_once_and_the_commands_go_on_from_them(tmp_path):
+    lists, settings = random_lists(80, 30), ALONE | {"train.steps": 3}
+    tracks = pd.DataFrame({"track_id": range(30), "title": [f"Song {n}" for n in range(30)]})
+    model = jplcont.fit(lists, tmp_path, tracks, settings=settings)
+    [answer] = model.recommend([4, 5], 1)
+    assert answer.title == f"Song {answer.track_id}"
+    assert ids(model.recommend(["4", "5"], 1)) == [answer.track_id]
+
+    frame = pl.DataFrame({"playlist": range(80), "track_id": lists}).explode("track_id")
+    for same in lists, frame:
+        again = jplcont.fit(same, tmp_path, tracks, settings=settings).results
+        assert (again["fits"]["sasrec"]["steps_run"], again["systems"]) == (
+            0,
+            model.results["systems"],
+        )
+    assert launch("train", tmp_path, "--train.steps=5")["steps_run"] == 2
