@@ -141,7 +141,7 @@ def files(tmp_path, monkeypatch):
         ("run --playlists=good.txt --table.vectors=wide.npz --model.width=8", "have width 5"),
         ("run --playlists=good.txt --model.widht=8", "Did you mean: model.width"),
         ("run --playlists=good.txt --model.width=wide", "--model.width=wide"),
-        ("run --playlists=good.txt --model.kind=gru", "bert4rec, .*hstu, sasrec"),
+        ("run --playlists=good.txt --model.kind=gru", "hstu, sasrec"),
         ("run --playlists=good.txt --train.negatives=0", "--train.negatives=0"),
         ("run --playlists=good.txt --train.max_minutes=nan", "--train.max_minutes=nan"),
         ("run --playlists=good.txt --model.width=9 --model.heads=2", "not a multiple"),
