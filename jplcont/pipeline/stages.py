@@ -27,7 +27,9 @@ from jplcont.pipeline.plan import Plan
 from jplcont.pipeline.sizing import sized
 from jplcont.pipeline.splitting import Splitter
 from jplcont.pipeline.track_vectors import copy_vectors, learn_vectors, load_vectors
-from jplcont.recommend.bundle import ENCODER, Bundle
+from jplcont.recommend.bundle import ENCODER, FIRST_FEATURES, Bundle
+from jplcont.retrieval.candidates import feature_names
+from jplcont.retrieval.sources import SOURCES
 from jplcont.system.checksum import checksum
 from jplcont.system.hardware import cache_compilations, hardware, memory_limit, warn_of_unused_gpu
 from jplcont.system.manifest import MODEL, SCORED, SERVED, Summary
@@ -191,6 +193,8 @@ class Experiment:
             labels.append(encoder.identity)
         if config.rerank.enabled:
             labels.append(vars(config.rerank))
+            if feature_names(SOURCES) != FIRST_FEATURES:  # the keys of stored rankers name none
+                labels.append(feature_names(SOURCES))
         if encoder and (swaps or config.table.content_dropout):
             upstream.append(encoder.identity)
         if word2vec and config.table.init != "scratch":

@@ -45,7 +45,7 @@ VECTOR_FILES = [
 ]
 # Up to version 3 a ranker took these features, by their places.
 _OF_GROUP = "score, age, lately, times, plays, tracks, stickiness"
-_UNNAMED_FEATURES = [
+FIRST_FEATURES = [
     f"{source}: {feature}"
     for source, features in {
         "sequence model": "score, rank, mean cosine, best cosine",
@@ -170,7 +170,7 @@ class Bundle:
             inputs=load_array(inputs) if inputs.exists() else None,
             offsets=params.get("offsets"),
             cold_start=cold_start and ColdStart(**cold_start),
-            ranker=ranker and {"features": np.array(_UNNAMED_FEATURES)} | ranker,
+            ranker=ranker and {"features": np.array(FIRST_FEATURES)} | ranker,
             source=description.get("source", SEQUENCE),
         )
 

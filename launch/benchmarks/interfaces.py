@@ -23,6 +23,7 @@ from jplcont.data.audio.files import find_audio
 from jplcont.data.catalog import SPOTIFY_PREFIX, Catalog
 from jplcont.data.demo_corpus import write_demo_corpus
 from jplcont.data.formats.submission import ANSWER_TRACKS
+from jplcont.recommend.bundle import seal
 from launch.benchmarks.processes import timed
 from launch.benchmarks.stopwatch import Result, host_peak_gb, seconds_of
 from launch.benchmarks.synthetic import mpd_shaped
@@ -105,6 +106,7 @@ def _challenge(folder: Path, lists: list[list[str]]) -> dict[str, Result]:
         return {}
     uris = [f"{SPOTIFY_PREFIX}{row:022d}" for row in range(len(catalog))]
     Catalog(catalog.frame.with_columns(track_id=pl.Series(uris))).save(model / "catalog.parquet")
+    seal(model)
     seeds = ([{"track_uri": uris[row]} for row in catalog.indices(one[:25])] for one in lists)
     playlists = [{"pid": pid, "tracks": tracks} for pid, tracks in enumerate(seeds)]
     (path := model.with_name("challenge_set.json")).write_text(json.dumps({"playlists": playlists}))

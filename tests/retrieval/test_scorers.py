@@ -1,6 +1,7 @@
 """The contract that every scorer keeps, and the counting ones against plain loops."""
 
 from collections import Counter
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jplcont import InputError
 from jplcont.data.ragged import Ragged
 from jplcont.models.ranker import first_ranker
 from jplcont.retrieval.baselines import counting_scorers, popularity_scorer
@@ -15,7 +17,7 @@ from jplcont.retrieval.candidates import Retriever
 from jplcont.retrieval.inverted_index import InvertedIndex
 from jplcont.retrieval.reranker import Reranker
 from jplcont.retrieval.scorers import mean_vector_scorer, sequence_scorer
-from jplcont.retrieval.sources.base import Query
+from jplcont.retrieval.sources.base import Proposal, Query
 from jplcont.retrieval.sources.groups import in_history
 from jplcont.retrieval.sources.neighbours import PlaylistKnn, nearest_playlists, neighbour_votes
 from jplcont.retrieval.sources.rules import rule_votes
@@ -132,3 +134,21 @@ def test_group_features_match_reading_the_history_backwards(history):
     ]
     found = in_history(np.arange(6), np.array(history), unknown=5)
     np.testing.assert_allclose(np.expm1(found.T), [*expected, [100, 0, 0]])
+
+
+def test_no_source_can_propose_a_seed_or_a_blocked_track(scorers, monkeypatch):
+    monkeypatch.setattr(PlaylistKnn, "describe", lambda *_: 0)
+    monkeypatch.setattr(PlaylistKnn, "propose", lambda *_: Proposal(np.arange(-1, ROWS + 2)))
+    allowed = np.arange(ROWS) % 2 == 0
+    found = scorers["reranked"].retriever.candidates(np.array([8, 2]), np.array([4, -1]), allowed)
+    assert found.rows.tolist() == sorted(set(range(0, ROWS, 2)) - {2, 8})
+
+
+def test_a_ranker_finds_its_features_by_name(scorers):
+    reranker, seeds = scorers["reranked"], Ragged.from_lists(random_lists(5, ROWS))
+    ranker = reranker.ranker
+    backwards = ranker | {name: ranker[name][::-1] for name in ("features", "kernel_0", "direct")}
+    found = replace(reranker, ranker=backwards).top(seeds, 20)
+    np.testing.assert_array_equal(found[0], reranker.top(seeds, 20)[0])
+    with pytest.raises(InputError, match="'mood: score'"):
+        Retriever(reranker.retriever.index, np.zeros((ROWS, 2), int), ["mood: score"])
