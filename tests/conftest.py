@@ -1,5 +1,6 @@
 import os
 import shutil
+from importlib.metadata import version
 
 import pytest
 from hypothesis import settings
@@ -8,7 +9,12 @@ from hypothesis import settings
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "4"
 # The tests' arrays are tiny, so compiling is nearly all of their time.
-os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+os.environ["XLA_FLAGS"] = (
+    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
+    "--xla_cpu_parallel_codegen_split_count=1"
+)
+if version("jaxlib").startswith("0.10."):  # later releases have only the slower code generator
+    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -22,6 +28,14 @@ def own_compilation_cache(tmp_path_factory):
     shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     os.environ["XDG_CACHE_HOME"] = str(shared / "cache")
     cache_compilations()
+
+
+@pytest.fixture
+def one_device(monkeypatch):
+    """For the tests that train many models, which takes longer on several devices."""
+    from tests.support import report_hardware
+
+    report_hardware(monkeypatch, devices=1)
 
 
 @pytest.fixture(scope="session")

@@ -139,10 +139,11 @@ def refusal(capsys, command, workdir, *flags):
 
 
 def report_hardware(monkeypatch, accelerated=False, devices=4, bfloat16=False):
-    """Training then runs on this many of the virtual devices, and is sized for such a machine."""
+    """Commands then run on this many of the virtual devices, and are sized for such a machine."""
     hardware = Hardware(accelerated, devices, bfloat16)
     monkeypatch.setattr("jplcont.pipeline.stages.hardware", lambda: hardware)
-    monkeypatch.setattr("jplcont.pipeline.fits.device_mesh", lambda: mesh_of(devices))
+    for module in "fits", "evaluation":
+        monkeypatch.setattr(f"jplcont.pipeline.{module}.device_mesh", lambda: mesh_of(devices))
 
 
 def snapshot(folder):

@@ -59,6 +59,7 @@ def test_the_scores_are_those_of_the_lists_that_the_scored_fit_gives(trained, co
         assert np.mean(hits) == pytest.approx(result["systems"][system]["hr@1"], abs=0.002)
 
 
+@pytest.mark.usefixtures("one_device")
 def test_the_demo_runs_to_its_end_and_finds_all_done_the_second_time(tmp_path, monkeypatch):
     small = partial(write_demo_corpus, tracks=24, playlists=100, seconds=0.5)
     monkeypatch.setattr("jplcont.data.demo_corpus.write_demo_corpus", small)
@@ -139,6 +140,7 @@ def test_stages_one_by_one_need_only_the_workdir(corpus, tmp_path, trained):
     assert launch("evaluate", workdir)["systems"] == trained[1]["systems"]
 
 
+@pytest.mark.usefixtures("one_device")
 def test_an_edited_file_is_never_answered_from_the_old_one(tmp_path, capsys):
     path, workdir = tmp_path / "lists.txt", tmp_path / "workdir"
     flags = f"--playlists={path}", "--train.steps=1", *SMALL_FLAGS
@@ -150,6 +152,7 @@ def test_an_edited_file_is_never_answered_from_the_old_one(tmp_path, capsys):
     assert launch("run", workdir, *flags)["candidates"] == 4
 
 
+@pytest.mark.usefixtures("one_device")
 def test_random_playlists_score_at_chance_even_beside_their_older_copies(tmp_path):
     lists = random_lists(3000, 200)
     playlists = write_lists(tmp_path / "random.txt", lists + [one[:-3] for one in lists])
@@ -179,6 +182,7 @@ def test_own_vectors_are_matched_by_id_and_set_the_width(corpus, tmp_path):
     assert cosines.min() > 0.97
 
 
+@pytest.mark.usefixtures("one_device")
 def test_table_has_eight_rows_from_audio(corpus, tmp_path):
     audio = shutil.copytree(corpus / "audio", tmp_path / "audio")
     for path in sorted(audio.iterdir())[48:]:

@@ -82,6 +82,7 @@ def test_it_is_the_run_command(trained, workdir, corpus):
     assert model.results == json.loads((workdir / "results.json").read_text())
 
 
+@pytest.mark.usefixtures("one_device")
 def test_lists_and_frames_train_once_and_the_commands_go_on_from_them(tmp_path):
     lists, settings = random_lists(80, 30), ALONE | {"train.steps": 3}
     tracks = pd.DataFrame({"track_id": range(30), "title": [f"Song {n}" for n in range(30)]})

@@ -8,6 +8,7 @@ import shutil
 import signal
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -148,6 +149,7 @@ def test_a_precision_that_is_asked_for_is_another_fit(tmp_path):
     assert launch("word2vec", tmp_path / "workdir", "--train.precision=bfloat16")["steps_run"]
 
 
+@pytest.mark.usefixtures("one_device")
 def test_training_reads_what_has_changed_and_keeps_what_is_gone(corpus, tmp_path, capsys):
     source, workdir = tmp_path / "source", tmp_path / "workdir"
     shutil.copytree(corpus, source, ignore=shutil.ignore_patterns("audio"))

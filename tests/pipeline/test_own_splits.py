@@ -31,6 +31,7 @@ def as_text_lists(lists):
     return [list(map(str, one)) for one in lists]
 
 
+@pytest.mark.usefixtures("one_device")
 def test_own_test_playlists_are_scored_and_never_trained_on(tmp_path, capsys):
     train, test = random_lists(80, 30), random_lists(20, 33, seed=1)
     copy = max(train, key=len)[:5]
@@ -70,6 +71,7 @@ def plays(later_seed):
     return pl.DataFrame(rows, ["playlist", "track_id", "timestamp"], orient="row")
 
 
+@pytest.mark.usefixtures("one_device")
 def test_nothing_after_the_cut_changes_any_weight(tmp_path):
     settings = SMALL | BRIEF | {"split.protocol": "time", "split.time": "2023-12-25"}
     stored = []

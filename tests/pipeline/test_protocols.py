@@ -27,6 +27,7 @@ def artefacts(workdir, protocol):
 
 
 @pytest.mark.parametrize("protocol", ["leave_one_out", "cold"])
+@pytest.mark.usefixtures("one_device")
 def test_other_test_targets_leave_the_scored_fit_unchanged(corpus, tmp_path, protocol):
     lists, rng = read_playlists(corpus / "playlists.txt").to_lists(), np.random.default_rng(0)
     tracks = np.load(corpus / "features.npz")["track_ids"].tolist()
@@ -83,6 +84,7 @@ def test_under_cold_content_finds_tracks_that_no_fit_has_seen(corpus, tmp_path):
     assert "cold (cold targets among cold tracks)" in as_text(result)
 
 
+@pytest.mark.usefixtures("one_device")
 def test_table_puts_protocols_and_seeds_side_by_side(corpus, tmp_path):
     flags = *run_flags(corpus, 3), "--eval.queries=60", "--cnn.epochs=1"
     result = launch("table", tmp_path, *flags, "--eval.protocols=paper,cold", "--report.enabled")

@@ -57,6 +57,7 @@ def test_a_playlist_is_encoded_alike_packed_alone_or_at_chosen_slots(encode):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.usefixtures("one_device")
 def test_it_learns_is_scored_saved_and_loaded_and_answers(kind, tmp_path):
     walks = [[(first + n) % 40 for n in range(9)] for first in range(40)]
     settings = ALONE | {"model.kind": kind, "train.steps": 150, "train.precision": "bfloat16"}
@@ -85,6 +86,7 @@ class EverySlot(Last):
         return nn.Dense(self.config.width)(vectors)
 
 
+@pytest.mark.usefixtures("one_device")
 def test_a_model_whose_code_has_changed_is_never_taken_for_the_stored_one(tmp_path, monkeypatch):
     def steps_run(model):
         monkeypatch.setitem(MODELS, "mine", model)
