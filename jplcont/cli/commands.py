@@ -16,6 +16,7 @@ from jplcont.pipeline.results import RESULTS, TABLE, stored_scores
 from jplcont.pipeline.run import run_stages
 from jplcont.system import cluster
 from jplcont.system.forks import check_not_forked
+from jplcont.system.given import delete_unused_given
 from jplcont.system.manifest import MODEL, STAGES, Summary
 from jplcont.system.workdir import Workdir
 
@@ -124,6 +125,7 @@ def _prune(request: Request, workdir: Workdir) -> Result:
 
     before = size()
     workdir.thin(spares=False)
+    delete_unused_given(workdir.path, workdir.manifest)
     return {"freed_bytes": before - size()}
 
 

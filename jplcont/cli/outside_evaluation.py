@@ -33,7 +33,11 @@ def evaluate_lists(request: Request, workdir: Workdir, limit: int | None) -> Sum
     scores = evaluator.score(lists)
     if paths and cluster.leading():
         paths[0].parent.mkdir(parents=True, exist_ok=True)
-        _write_lines(paths[0], ({"tracks": tracks} for tracks in evaluator.train))
+        train = (
+            {"id": one, "tracks": tracks, "validation": evaluator.validation.get(one)}
+            for one, tracks in zip(evaluator.train_ids, evaluator.train, strict=True)
+        )
+        _write_lines(paths[0], train)
         _write_lines(paths[1], evaluator.queries)
         save_frame(scores.per_query, paths[2])
     return scores.results | {"exported": list(map(str, paths))}

@@ -38,11 +38,13 @@ def check_out(paths: Sequence[Path], request: Request) -> None:
             raise InputError(f"--out would overwrite {out}, an input of the model or this command")
         if out.is_file() and has_audio and is_audio_name(out.resolve().name):
             raise InputError(f"--out would overwrite the audio file {out}")
-    for folder in {path for name, path in of_model if name == "playlists"}:
-        if not paths[0].resolve().is_relative_to(folder.resolve()):
+    for name, folder in dict.fromkeys(of_model):
+        if name not in ("playlists", "test") or not paths[0].resolve().is_relative_to(
+            folder.resolve()
+        ):
             continue
-        if request.command in ("export", "evaluate"):
-            raise InputError("--out is inside --playlists, and would be read as playlists")
+        if name == "test" or request.command in ("export", "evaluate"):
+            raise InputError(f"--out is inside --{name}, and would be read as playlists")
         _log.warning("%s is inside --playlists, so the next training learns from it.", paths[0])
 
 

@@ -24,9 +24,17 @@ class Playlists:
     skipped: dict[str, int] = field(default_factory=dict)  # reason -> count
     folders: dict[int, str] = field(default_factory=dict)  # that M3U files lie in, by playlist
     times: np.ndarray | None = None  # of each entry in seconds, if they were asked for; not stored
+    keys: list[str | None] | None = None  # the ids that their files give the playlists
 
     def __len__(self) -> int:
         return len(self.tracks)
+
+    def ids(self) -> list[str]:
+        """The files' own, if those tell all the playlists apart, and otherwise their numbers."""
+        own = set(self.keys or []) - {None}
+        return list(
+            map(str, self.keys if self.keys and len(own) == len(self) else range(len(self)))
+        )
 
     def to_lists(self) -> list[list[str]]:
         ids = self.catalog.ids
@@ -43,6 +51,7 @@ class Playlists:
         self.catalog.save(folder / "catalog.parquet")
         summary = {"version": FORMAT_VERSION, "skipped": self.skipped, "names": self.names}
         summary["folders"] = list(self.folders.items())
+        summary["keys"] = self.keys
         (folder / "playlists.json").write_text(json.dumps(summary))
 
     @classmethod
@@ -52,4 +61,11 @@ class Playlists:
             check_version(summary["version"], FORMAT_VERSION, folder)
             tracks, catalog = Ragged.load(folder / "tracks"), folder / "catalog.parquet"
             folders = dict(summary.get("folders", []))
-            return cls(tracks, Catalog.load(catalog), summary["names"], summary["skipped"], folders)
+            return cls(
+                tracks,
+                Catalog.load(catalog),
+                summary["names"],
+                summary["skipped"],
+                folders,
+                keys=summary.get("keys"),
+            )

@@ -8,25 +8,22 @@ import numpy as np
 
 from jplcont.data.catalog import Catalog
 from jplcont.data.ragged import Ragged
-from jplcont.data.splits import rows_of
 from jplcont.errors import InputError
-from jplcont.eval.tasks import Asked
 
 
 def as_rows(
-    lists: Mapping[str, Sequence[str]],
-    queries: Sequence[str],
-    asked: Asked,
+    lists: Mapping[str, Sequence[str]],  # by query
+    seeds: Ragged,
     depth: int,
     catalog: Catalog,
-    vocabulary: np.ndarray,
+    rows_by_place: np.ndarray,
 ) -> tuple[np.ndarray, Counter[str]]:
     """[queries, depth], and counts of what cannot be a hit.
 
     The rules are those of our own systems: a track of the seed, or one that is no candidate, is
     never a hit. It keeps its place in the list, as -1.
     """
-    own = [lists.get(query, ()) for query in queries]
+    queries, own = list(lists), list(lists.values())
     tracks = Ragged.from_lengths(
         catalog.indices(list(chain.from_iterable(own))), list(map(len, own))
     )
@@ -39,10 +36,9 @@ def as_rows(
         if len(set(own[number])) < len(own[number]):
             raise _twice(Counter(own[number]).most_common(1)[0][0], queries[number])
 
-    rows = np.where(tracks.values >= 0, rows_of(vocabulary, len(catalog))[tracks.values], -1)
-    in_seed = np.isin(pairs, _pairs(asked.seeds, len(catalog))) & (tracks.values >= 0)
+    rows = np.where(tracks.values >= 0, rows_by_place[tracks.values], -1)
+    in_seed = np.isin(pairs, _pairs(seeds, len(catalog))) & (tracks.values >= 0)
     counts = Counter(
-        missing=sum(query not in lists for query in queries),
         listed=len(rows),
         unknown=int(((rows < 0) & ~in_seed).sum()),
         in_seed=int(in_seed.sum()),

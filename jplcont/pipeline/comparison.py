@@ -11,7 +11,9 @@ from jplcont.eval.scores import query_values, summary_of
 from jplcont.eval.statistics import Values
 from jplcont.eval.tasks import MAIN, NextTrack
 from jplcont.pipeline.evaluation import last_tested
+from jplcont.pipeline.remembered import PATHS
 from jplcont.system.checksum import checksum
+from jplcont.system.given import is_given
 from jplcont.system.manifest import Summary
 from jplcont.system.workdir import Workdir
 
@@ -29,12 +31,11 @@ def _run(path: str) -> _Run:
     check_not_url(path)
     with closing(Workdir(Path(path).expanduser())) as workdir:
         tested = last_tested(workdir)
-        task, catalog = tested.evaluation.tasks[MAIN], tested.evaluation.catalog
-        settings = flattened(tested.config)
-        for name in "playlists", "test", "tracks", "features":  # those that `fit` was given
-            if settings[name] and Path(settings[name]).parent.name.startswith("given."):
-                stage = workdir.finished(f"given.{name}")
-                settings[name] = f"from Python, {stage.entry['content'][:8] if stage else 'gone'}"
+    task, catalog = tested.evaluation.tasks[MAIN], tested.evaluation.asked_playlists.catalog
+    settings = flattened(tested.evaluation.config)
+    for name in PATHS:
+        if settings[name] and is_given(settings[name]):
+            settings[name] = f"from Python, {Path(settings[name]).parent.name[-8:]}"
     assert isinstance(task, NextTrack) and task.asked
     # By id, since two workdirs may number the same tracks differently.
     ids, seeds = catalog.frame["track_id"].hash().to_numpy(), task.asked.seeds

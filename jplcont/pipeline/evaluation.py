@@ -8,9 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from jplcont.config.settings import Config
+from jplcont.config.settings import Config, overridden
 from jplcont.data.audio.library import completed, completed_digest
-from jplcont.data.catalog import Catalog
 from jplcont.data.copies import copies_summary, copies_under
 from jplcont.data.playlists import Playlists
 from jplcont.data.protocols import Holdout
@@ -38,19 +37,24 @@ class Evaluation:
     def __init__(self, workdir: Workdir, split: Stage, config: Config, limit: int | None) -> None:
         inputs = workdir.finished("inputs")
         assert inputs
-        self._workdir, self._config, self._inputs, self._split = workdir, config, inputs, split
+        self._workdir, self.config, self._inputs, self._split = workdir, config, inputs, split
         self.seconds: dict[str, float] = {}  # each system's, with its setting up
         self._limit, self._library = limit, workdir.finished("library") if config.audio else None
         catalog = self._library and self._library.summary["catalog"]
         self._cache_key = [split.identity, inputs.identity, limit, config.seed, catalog]
         self._test = workdir.finished("test") if config.test else None
         if self._test:
-            self._cache_key += [self._test.identity, config.split.keep_copies]
+            own = {
+                "test": self._test.summary["path"],
+                "split.keep_copies": self._test.summary["keep_copies"],
+            }
+            self.config = overridden(config, own)
+            self._cache_key.append(self._test.entry["recipe"])
         elif config.test:
             raise InputError(f"{workdir.path} has lost its test playlists; `run` reads them again")
 
     @cached_property
-    def _playlists(self) -> Playlists:
+    def playlists(self) -> Playlists:
         playlists, library = Playlists.load(self._inputs.folder), self._library
         return completed(playlists, library.folder, library.summary) if library else playlists
 
@@ -61,24 +65,24 @@ class Evaluation:
     @cached_property
     def _own_test(self) -> OwnTest | None:
         return (
-            own_test(Playlists.load(self._test.folder), self._playlists, self._config)
+            own_test(Playlists.load(self._test.folder), self.playlists, self.config)
             if self._test
             else None
         )
 
     @property
-    def catalog(self) -> Catalog:
-        """The one that the tasks' tracks are places in."""
-        return (self._own_test.playlists if self._own_test else self._playlists).catalog
+    def asked_playlists(self) -> Playlists:
+        """The queries are cut from these, and the tasks' tracks are places in their catalogue."""
+        return self._own_test.playlists if self._own_test else self.playlists
 
     @cached_property
     def tasks(self) -> dict[str, EvaluationTask]:
-        protocol, playlists, holdout = self._config.split.protocol, self._playlists, None
+        protocol, playlists, holdout = self.config.split.protocol, self.playlists, None
         if self._own_test:
             playlists, holdout, _ = self._own_test
         elif protocol in ("cold", "challenge", "time"):
             holdout = Holdout.load(self._split.folder)
-        return tasks_of(protocol, self.split, holdout, playlists, self._limit, self._config.seed)
+        return tasks_of(protocol, self.split, holdout, playlists, self._limit, self.config.seed)
 
     def _evaluated(self, slot: str, upstream: list[Any], systems: Callable[[], Named]) -> Outcomes:
         def fill(folder: Path) -> Summary:
@@ -96,33 +100,32 @@ class Evaluation:
             return seconds
 
         cache_key = [*upstream, *self._cache_key]
-        if not self._workdir.finished(f"scores.{slot}", cache_key):  # reading needs no lock
+        slot = f"scores.{slot}.sample" if self._limit else f"scores.{slot}"
+        if not self._workdir.finished(slot, cache_key):  # reading needs no lock
             self._workdir.claim()
-        stage = self._workdir.stage(f"scores.{slot}", cache_key, fill, together=True)
+        stage = self._workdir.stage(slot, cache_key, fill, together=True)
         self.seconds |= stage.summary
         return {name: [one] for name, one in load_params(stage.folder / _OUTCOMES).items()}
 
     def of_model(self, slot: str, model: Stage) -> Outcomes:
         def systems() -> Named:
-            return model_systems(Bundle.load(model.folder), self._playlists.names, device_mesh())
+            return model_systems(Bundle.load(model.folder), self.playlists.names, device_mesh())
 
         return self._evaluated(slot, [model.identity], systems)
 
     def of_baselines(self, slot: str, word2vec: Stage | None, encoder: Stage | None) -> Outcomes:
         def systems() -> Named:
-            content = "audio" if self._config.audio else "features"
+            content = "audio" if self.config.audio else "features"
             vectors = load_vectors(word2vec) if word2vec else None
             predicted = Predicted.load(encoder.folder) if encoder else None
-            return baselines(
-                self.split, self._playlists, vectors, predicted, content, device_mesh()
-            )
+            return baselines(self.split, self.playlists, vectors, predicted, content, device_mesh())
 
         upstream = [stage and stage.identity for stage in (word2vec, encoder)]
         return self._evaluated(f"{slot}.baselines", upstream, systems)
 
     def scores(self, outcomes: Outcomes, compared_with: Sequence[str]) -> Summary:
         """On the tasks that every system has an outcome for."""
-        config, stored = self._config, self._split.summary
+        config, stored = self.config, self._split.summary
         tasks = {
             title: task
             for title, task in self.tasks.items()
@@ -131,12 +134,15 @@ class Evaluation:
         scores = {"protocol": config.split.protocol, "older_copies": stored.get("older_copies")}
         if "older_copies" not in stored:  # up to release 0.4
             scores["older_copies"] = copies_summary(
-                config, copies_under(config, self._playlists.tracks)
+                config, copies_under(config, self.playlists.tracks)
             )
         if "time" in stored:
             scores["time"] = stored["time"]
         if self._test and self._own_test:
-            scores["test"] = self._own_test.summary | self._test.summary
+            scores["test"] = self._own_test.summary | {
+                "skipped": self._test.summary["skipped"],
+                "digest": self._test.entry["recipe"],
+            }
         return scores | scores_of(tasks, outcomes, self.split.counts(), compared_with)
 
 
@@ -153,7 +159,6 @@ class Tested:
     """The scored fit of the model that answers."""
 
     evaluation: Evaluation
-    config: Config
     ours: Outcomes  # the system that answers comes first
     baselines: Outcomes
 
@@ -176,7 +181,7 @@ def tested(workdir: Workdir, limit: int | None) -> Tested:
     evaluation = Evaluation(workdir, split, config, limit)
     ours = evaluation.of_model(MODEL, model)
     used = (workdir.upstream(model, kind) for kind in ("word2vec", "encoder"))
-    return Tested(evaluation, config, ours, evaluation.of_baselines(MODEL, *used))
+    return Tested(evaluation, ours, evaluation.of_baselines(MODEL, *used))
 
 
 def evaluated(workdir: Workdir, limit: int | None) -> Summary:
@@ -187,7 +192,7 @@ def evaluated(workdir: Workdir, limit: int | None) -> Summary:
         "test_seconds": found.evaluation.seconds,
         "system": found.system,
         "metrics": scores["systems"][found.system],
-        "seeds": [found.config.seed],
+        "seeds": [found.evaluation.config.seed],
         "query_limit": limit,
     }
 

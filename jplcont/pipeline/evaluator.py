@@ -16,6 +16,7 @@ import polars as pl
 from jplcont.data.formats.in_memory import id_of, ids_in
 from jplcont.data.formats.problems import blaming
 from jplcont.data.ragged import Ragged
+from jplcont.data.splits import rows_of
 from jplcont.errors import InputError, check_not_url
 from jplcont.eval.outside_lists import as_rows
 from jplcont.eval.scores import ALL_GROUPS, Outcomes, query_values
@@ -25,6 +26,7 @@ from jplcont.system.forks import check_not_forked
 from jplcont.system.manifest import Summary
 from jplcont.system.workdir import Workdir
 
+_CHUNK = 10_000  # lists, so that the memory needed does not grow with their number
 _log = logging.getLogger(__name__)
 
 
@@ -67,10 +69,12 @@ class Evaluator:
     def __init__(self, tested: Tested) -> None:
         self._tested, self._evaluation = tested, tested.evaluation
         self._tasks: dict[str, tuple[NextTrack | Continuation, Asked, list[str]]] = {}
+        playlists = tested.evaluation.asked_playlists
+        self._catalog, keys = playlists.catalog, playlists.ids()
         for title, task in tested.evaluation.tasks.items():
             if not isinstance(task, str) and task.asked:
                 ending = "" if title == MAIN else f":{title}"
-                ids = [f"{number}{ending}" for number in task.asked.playlists.tolist()]
+                ids = [keys[number] + ending for number in task.asked.playlists.tolist()]
                 self._tasks[title] = task, task.asked, ids
 
     @classmethod
@@ -84,7 +88,7 @@ class Evaluator:
             return cls(last_tested(folder, queries))
 
     def _named(self, lists: Ragged) -> list[list[str]]:
-        ids = self._evaluation.catalog.ids
+        ids = self._catalog.ids
         return [[ids[place] for place in lists[number].tolist()] for number in range(len(lists))]
 
     @cached_property
@@ -93,6 +97,22 @@ class Evaluator:
         split = self._evaluation.split
         lists = split.train.take(np.flatnonzero(split.train.lengths))
         return self._named(Ragged(split.vocabulary[lists.values], lists.offsets))
+
+    @cached_property
+    def train_ids(self) -> list[str]:
+        """The id of each playlist in `train`."""
+        ids = self._evaluation.playlists.ids()
+        return [ids[number] for number in np.flatnonzero(self._evaluation.split.train.lengths)]
+
+    @cached_property
+    def validation(self) -> dict[str, str]:
+        """By playlist id, the held-out track that follows its list in `train`, if that is known."""
+        split, ids = self._evaluation.split, self._evaluation.playlists.ids()
+        known = split.validation_targets >= 0
+        tracks = self._catalog.take(split.vocabulary[split.validation_targets[known]]).ids
+        return {
+            ids[number]: track for number, track in zip(split.queried[known], tracks, strict=True)
+        }
 
     @cached_property
     def queries(self) -> list[Query]:
@@ -132,10 +152,7 @@ class Evaluator:
         return Scores(results["systems"], against, missed, results, self._per_query(outcomes))
 
     def _outcome(self, by_query: Mapping[Any, Any]) -> tuple[dict[str, Outcome], Summary]:
-        lists = {
-            id_of(query, "queries"): ids_in(one, f"query {query!r}")
-            for query, one in by_query.items()
-        }
+        lists = {id_of(query, "queries"): tracks for query, tracks in by_query.items()}
         known = [query for *_, ids in self._tasks.values() for query in ids]
         if len(lists) < len(by_query):
             raise InputError("a query has two lists, under its id as text and as a number")
@@ -145,11 +162,22 @@ class Evaluator:
                 f"{len(known):,}, with ids like {known[0]!r}"
             )
         outcome, counts = {}, Counter[str]()
-        catalog, vocabulary = self._evaluation.catalog, self._evaluation.split.vocabulary
+        rows_by_place = rows_of(self._evaluation.split.vocabulary, len(self._catalog))
         for title, (task, asked, ids) in self._tasks.items():
-            rows, found = as_rows(lists, ids, asked, task.depth, catalog, vocabulary)
+            rows = np.empty((len(ids), task.depth), np.int32)
+            for start, seeds in zip(
+                range(0, len(ids), _CHUNK), asked.seeds.parts(_CHUNK), strict=True
+            ):
+                own = {
+                    one: ids_in(lists.get(one, ()), f"query {one!r}")
+                    for one in ids[start : start + _CHUNK]
+                }
+                rows[start : start + _CHUNK], found = as_rows(
+                    own, seeds, task.depth, self._catalog, rows_by_place
+                )
+                counts.update(found)
             outcome[title] = task.outcome(rows)
-            counts.update(found)
+        counts["missing"] = len(known) - len(lists)
         return outcome, dict(counts)
 
     def _per_query(self, outcomes: Outcomes) -> pl.DataFrame:

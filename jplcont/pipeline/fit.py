@@ -15,9 +15,8 @@ from jplcont.pipeline.run import run_stages
 from jplcont.recommend.recommender import Recommender
 from jplcont.system import cluster
 from jplcont.system.allocator import keep_freed_memory
-from jplcont.system.checksum import checksum
 from jplcont.system.forks import check_not_forked
-from jplcont.system.manifest import Summary
+from jplcont.system.given import delete_unused_given, store_given
 from jplcont.system.workdir import Workdir
 
 
@@ -65,23 +64,15 @@ def fit(
     with closing(Workdir(Path(workdir).expanduser())) as folder:
         if folder.exists or files:
             folder.claim()
-        while files:
-            name, file = files.popitem()
-            overrides[name] = _stored(folder, name, *file)
-            del file  # it can be gigabytes
-        results = run_stages(
-            "run", folder, Settings.of("run", preset, overrides, saved_settings(folder))
-        )
+        try:
+            while files:
+                name, (file_name, content) = files.popitem()
+                overrides[name] = str(store_given(folder.path, file_name, content))
+                del content  # it can be gigabytes
+            chosen = Settings.of("run", preset, overrides, saved_settings(folder))
+            results = run_stages("run", folder, chosen)
+        finally:
+            delete_unused_given(folder.path, folder.manifest)
         model = Recommender.load(folder.path)
     model.results = results
     return model
-
-
-def _stored(workdir: Workdir, name: str, file_name: str, content: bytes) -> str:
-    """Its path, which stays the same for as long as its content does."""
-
-    def fill(folder: Path) -> Summary:
-        (folder / file_name).write_bytes(content)
-        return {}
-
-    return str(workdir.stage(f"given.{name}", checksum(content), fill).folder / file_name)

@@ -37,8 +37,9 @@ _log = logging.getLogger(__name__)
 class Inputs:
     def __init__(self, workdir: Workdir, settings: Settings) -> None:
         self._workdir, self.settings, self.config = workdir, settings, settings.config
-        if workdir.path.resolve().is_relative_to(Path(self.config.playlists or "").resolve()):
-            raise InputError("--workdir is inside --playlists, and would be read as playlists")
+        for name, path in ("playlists", self.config.playlists), ("test", self.config.test):
+            if path and workdir.path.resolve().is_relative_to(Path(path).resolve()):
+                raise InputError(f"--workdir is inside --{name}, and would be read as playlists")
         self._as_read = read_inputs(workdir, settings)
         vectors = settings.fingerprints.get("table.vectors")
         self._read_key = [self._as_read.files, vars(self.config.columns)]
@@ -58,7 +59,11 @@ class Inputs:
         self.vectors = self._given_vectors() if vectors else None
         self.vector_digest: str | None = None  # known once they are stored
         self._test_key = [settings.fingerprints.get("test"), vars(self.config.columns)]
-        self._times_key = [self._read_key, self.config.split.time_column]
+        self._times_key = [
+            settings.fingerprints["playlists"],
+            self._read_key,
+            self.config.split.time_column,
+        ]
 
     @property
     def has_content(self) -> bool:
@@ -67,7 +72,7 @@ class Inputs:
     @cached_property
     def _test(self) -> Playlists:
         assert self.config.test
-        if stored := self._workdir.finished("test", self._test_key):
+        if (stored := self._workdir.finished("test")) and stored.summary["read"] == self._test_key:
             return Playlists.load(stored.folder)
         if not is_there(self.config.test):
             raise _gone("test", self.config.test)
@@ -172,8 +177,6 @@ class Inputs:
                 )
         if "time" in protocols:
             holdout_after(self.playlists.tracks, self.time_cut.later)
-        elif config.split.time or config.split.time_column:
-            raise InputError("--split.time and --split.time_column are for --split.protocol=time")
         if config.test:
             if Path(config.test).resolve().is_relative_to(Path(config.playlists or "").resolve()):
                 raise InputError("--test is a part of --playlists, and would be trained on")
@@ -201,9 +204,17 @@ class Inputs:
             np.save(folder / "vectors.npy", self.vectors[1])
             return {"digest": checksum(*self.vectors)[:16]}
 
+        # No fit depends on these, so a model's own settings may not have their latest values.
+        keep_copies = bool(self.config.split.keep_copies)
+        test: Summary = {
+            "read": self._test_key,
+            "path": self.config.test,
+            "keep_copies": keep_copies,
+        }
+
         def fill_test(folder: Path) -> Summary:
             self._test.save(folder)
-            return {"skipped": self._test.skipped}
+            return test | {"skipped": self._test.skipped}
 
         def fill_times(folder: Path) -> Summary:
             np.save(folder / "times.npy", self._times)
@@ -221,7 +232,7 @@ class Inputs:
             self.vector_digest = stored.summary["digest"]
             self.vectors = self._given_vectors()  # memory-mapped from now on
         if self.config.test:
-            self._workdir.stage("test", self._test_key, fill_test)
+            self._workdir.stage("test", test, fill_test)
         if "_times" in vars(self):  # they were read
             self._workdir.stage("times", self._times_key, fill_times)
         self._workdir.remember(

@@ -21,6 +21,7 @@ from jplcont.pipeline.choices import SIZES, Choices
 from jplcont.pipeline.plan import PRECISION
 from jplcont.pipeline.remembered import FOR_ONE_COMMAND, TABLE_KINDS, cell_config
 from jplcont.system.files import reporting_damage
+from jplcont.system.given import given_in, is_given
 from jplcont.system.manifest import MODEL, slot_of
 from jplcont.system.workdir import Workdir
 
@@ -30,6 +31,9 @@ _FOLLOWING = ("model.heads", "model.hidden", "train.validate_every", PRECISION)
 
 def saved_settings(workdir: Workdir) -> dict[str, Any]:
     saved, inputs = workdir.settings, workdir.finished("inputs")
+    for name, path in saved.get("overrides", {}).items():
+        if is_given(path):
+            saved["overrides"][name] = given_in(workdir.path, path)
     if "choices" in saved or "overrides" not in saved or inputs is None:
         return saved
     last = _read(workdir.path / "config.json")

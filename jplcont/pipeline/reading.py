@@ -117,6 +117,8 @@ def _is_stored(reading: Reading, stored: Stage) -> bool:
     new, old = reading.playlists, Playlists.load(stored.folder)
     if (reading.summary, new.names, new.folders) != (stored.summary, old.names, old.folders):
         return False
+    if old.keys and new.keys != old.keys:  # up to release 0.4 none were stored
+        return False
     if reading.features:
         (ids, vectors, columns), earlier = reading.features, _stored_features(stored)
         same_names = (ids, columns) == (earlier.ids, earlier.columns)

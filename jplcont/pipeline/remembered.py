@@ -63,6 +63,9 @@ class Settings:
             raise InputError(f"{command} needs --playlists=PATH, or a workdir that has playlists")
         if "audio" in overrides and "features" in overrides:
             raise InputError("give either --audio or --features, not both")
+        protocols = f"{overrides.get('split.protocol')} {overrides.get('eval.protocols')}".lower()
+        if given.keys() & {"split.time", "split.time_column"} and "time" not in protocols:
+            raise InputError("--split.time and --split.time_column are for --split.protocol=time")
 
         rereads = command in _READING
         fingerprints = {}

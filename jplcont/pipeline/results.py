@@ -10,11 +10,14 @@ RESULTS, TABLE = "results.json", "table.json"
 
 
 def stored_scores(workdir: Workdir, name: str, playlists: str | None = None) -> Summary | None:
-    """None if they are of another model, or a table of other `playlists` than this digest's."""
+    """None if they are of another model or test, or a table whose digest is not `playlists`."""
     if not (workdir.path / name).is_file():
         return None
     with reporting_damage(workdir.path / name):
         scores = json.loads((workdir.path / name).read_bytes())
+    test = workdir.finished("test")
+    if "test" in scores and scores["test"]["digest"] != (test and test.entry["recipe"]):
+        return None
     if name == TABLE:
         return scores if scores["inputs"]["digest"] == playlists else None
     model = workdir.finished(MODEL)

@@ -76,8 +76,9 @@ def sequence_task(
     optimizer, batches = adam(config.train.learning_rate), _PartBatches(split, config, parts, mesh)
 
     def start() -> State:
-        slot, model = jnp.zeros((1, 1), jnp.int32), sequence_model(config.model)
-        inputs = jax.random.key(config.seed), jnp.zeros((1, 1, width)), slot, slot
+        positions, model = jnp.zeros((1, config.model.length), int), sequence_model(config.model)
+        vectors = jnp.zeros((*positions.shape, width))
+        inputs = jax.random.key(config.seed), vectors, positions, positions[:, :1]
         params = dict(first.params or model.init(*inputs))
         if parts.content is not None:
             params[CONTENT] = jnp.zeros((width + 1, width))

@@ -77,7 +77,9 @@ def test_the_demo_runs_to_its_end_and_finds_all_done_the_second_time(tmp_path, m
 def test_only_what_a_change_affects_is_done_again(workdir, corpus):
     flags, scores = run_flags(corpus), {"scores.model", "scores.model.baselines"}
     assert rebuilt(workdir, "run", *flags) == set()
-    assert rebuilt(workdir, "run", *flags, "--eval.queries=50") == scores
+    assert rebuilt(workdir, "run", *flags, "--eval.queries=50") == {
+        f"{one}.sample" for one in scores
+    }
     assert rebuilt(workdir, "run", *run_flags(corpus, steps=160)) == {"scored", "model"} | scores
     assert rebuilt(workdir, "cnn") == set()
     launch("prune", workdir)

@@ -44,7 +44,10 @@ def test_our_own_lists_earn_our_own_scores(trained, evaluator):
     assert scores.intervals["mine"] == trained[1]["statistics"]["sasrec"]["intervals"]
 
 
-def test_ranks_count_as_given_and_a_missing_list_is_a_reported_miss(evaluator, playlists):
+def test_ranks_count_as_given_and_a_missing_list_is_a_reported_miss(
+    evaluator, playlists, monkeypatch
+):
+    monkeypatch.setattr("jplcont.pipeline.evaluator._CHUNK", 250)
     known = {track for one in evaluator.train for track in one}
     lists = {n: ["nobody", one[0], one[-1]] for n, one in enumerate(playlists) if n % 2}
     scores = evaluator.score({"mine": lists})
@@ -85,6 +88,7 @@ def test_bad_lists_get_a_clear_error(evaluator, lists, words):
         ("x.json", '{"mine": {"1": ["b", "a"], "20": ["c"]}}'),
         ("mine.json", '[{"id": 1, "tracks": ["b", "a"]}, {"id": 20, "tracks": ["c"]}]'),
         ("mine.jsonl", '{"query": "1", "tracks": ["b", "a"]}\n\n{"query": "20", "tracks": ["c"]}'),
+        ("mine.csv", "index,query,item,prediction\n0,1,a,0.125\n1,1,b,1\n2,20,c,-inf\n"),
         ("mine.csv", "query,track_id\n1,b\n20,c\n1,a\n"),
         ("mine.csv", "Query;Rank;Track ID\n1;10;a\n;;\n20;1;c\n1;9;b\n"),
         (
@@ -96,6 +100,12 @@ def test_bad_lists_get_a_clear_error(evaluator, lists, words):
 def test_every_form_of_file_holds_the_same_lists(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     assert read_lists(tmp_path / name) == {"mine": {"1": ["b", "a"], "20": ["c"]}}
+
+
+def test_parquet_may_hold_a_list_in_each_row(tmp_path):
+    frame = pl.DataFrame({"query": [1, 20], "tracks": [["b", "a"], ["c"]]})
+    frame.write_parquet(tmp_path / "mine.parquet")
+    assert read_lists(tmp_path / "mine.parquet") == {"mine": {"1": ["b", "a"], "20": ["c"]}}
 
 
 def test_the_command_hands_out_the_queries_and_scores_the_answers(workdir, tmp_path, capsys):

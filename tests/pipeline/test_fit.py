@@ -1,6 +1,8 @@
 """`jplcont.fit`, and the forms in which it takes its inputs."""
 
 import json
+import shutil
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -34,6 +36,12 @@ DATES = pd.to_datetime(ROWS["timestamp"], unit="D", utc=True)
         pd.DataFrame(ROWS).astype({"item_id": "Int64", "user_id": str}),
         pd.DataFrame(ROWS).assign(timestamp=DATES, weight=[1, None, "x", 2.5, np.nan]),
         pd.DataFrame(ROWS).assign(timestamp=DATES.tz_localize(None).as_unit("s")),
+        pd.DataFrame(ROWS).reset_index(),
+        pd.DataFrame(ROWS, DATES).drop(columns="timestamp"),
+        pd.DataFrame(ROWS).assign(item_id=[30, "7", 5.0, 5, np.int8(7)]),
+        pd.DataFrame(ROWS).assign(user_id=[UUID(int=user) for user in ROWS["user_id"]]),
+        pd.DataFrame(ROWS).assign(a=pd.cut(range(5), 2), b=[{}] * 5, c=[np.ones(2), *[None] * 4]),
+        pd.DataFrame({"tracks": [[7, 30.0, 5], (5, "7")]}),
         pd.DataFrame({"tracks": LISTS}),
         pd.DataFrame({"tracks": [np.array(one) for one in LISTS]}),
     ],
@@ -42,6 +50,13 @@ def test_every_form_holds_the_same_playlists(given, tmp_path):
     name, content = as_file("playlists", given)
     (tmp_path / name).write_bytes(content)
     assert read_playlists(tmp_path / name).to_lists() == LISTS
+
+
+def test_large_ids_beside_a_missing_one_stay_apart(tmp_path):
+    frame = pd.DataFrame({"user_id": 1, "item_id": pd.array([2**53, None, 2**53 + 1], "Int64")})
+    name, content = as_file("playlists", frame)
+    (tmp_path / name).write_bytes(content)
+    assert read_playlists(tmp_path / name).to_lists() == [[str(2**53), str(2**53 + 1)]]
 
 
 def test_ids_in_lists_stay_as_they_are(tmp_path):
@@ -98,4 +113,11 @@ def test_lists_and_frames_train_once_and_the_commands_go_on_from_them(tmp_path):
             0,
             model.results["systems"],
         )
-    assert launch("train", tmp_path, "--train.steps=5")["steps_run"] == 2
+
+    copies = set(tmp_path.glob("stages/given-*/*"))
+    with pytest.raises(InputError, match="no track column"):
+        jplcont.fit(pl.DataFrame({"a": [1]}), tmp_path, settings=settings)
+    assert set(tmp_path.glob("stages/given-*/*")) == copies
+    moved = shutil.move(tmp_path, tmp_path.with_name("moved"))
+    assert launch("train", moved, "--train.steps=5")["steps_run"] == 2
+    assert json.loads((moved / "config.json").read_text())["playlists"].startswith(str(moved))

@@ -11,6 +11,8 @@ import jplcont
 from jplcont import Evaluator, InputError
 from jplcont.cli.display import as_text
 from jplcont.data.formats import read_playlists, read_times
+from jplcont.pipeline.results import stored_scores
+from jplcont.system.workdir import Workdir
 from tests.support import (
     ALONE,
     SMALL,
@@ -53,7 +55,13 @@ def test_own_test_playlists_are_scored_and_never_trained_on(tmp_path, capsys):
     assert evaluator.train == [one[:-1] for one in as_text_lists(train)]
     assert len(jplcont.Recommender.load(workdir).catalog) == 30
 
+    for keeps in True, False:
+        kept = launch("run", workdir, *flags, f"--split.keep_copies={keeps}")["test"]["copies_kept"]
+        assert kept == keeps
+
     other = own_test("b.txt", test[:7])
+    launch("train", workdir, other, "--train.steps=3")
+    assert stored_scores(Workdir(workdir), "results.json") is None
     again = launch("run", workdir, other, "--split.protocol=leave_one_out", *flags)
     assert again["queries"] == 7 and not any(one["steps_run"] for one in again["fits"].values())
     assert launch("evaluate", workdir, other)["systems"] == again["systems"]
@@ -91,6 +99,44 @@ def test_nothing_after_the_cut_changes_any_weight(tmp_path):
     asked = whole.filter(pl.col("playlist").is_in(later["playlist"].implode())).iter_rows()
     queries = Evaluator.load(tmp_path / "1").queries
     assert [(one.id, one.seed) for one in queries] == [(str(n), one[:-1]) for n, one in asked]
+
+
+@pytest.mark.usefixtures("one_device")
+def test_the_cut_follows_edited_times_and_queries_have_the_users_own_ids(tmp_path):
+    path, workdir = tmp_path / "plays.csv", tmp_path / "workdir"
+    settings = ALONE | BRIEF | {"split.protocol": "time", "split.time": "2023-12-25"}
+    for days in 0, 20:
+        frame = plays(0).with_columns(100 - pl.col("playlist"), pl.col("timestamp") + days * DAY)
+        frame = frame.rename({"literal": "user_id"}).drop("playlist")
+        frame.write_csv(path)
+        later = frame.filter(pl.col("timestamp") >= START + 40 * DAY)
+        results = jplcont.fit(path, workdir, settings=settings).results
+        assert results["time"]["later_plays"] == len(later)
+
+    whole = dict(frame.cast(str).group_by("user_id").agg("track_id").iter_rows())
+    evaluator = Evaluator.load(workdir)
+    assert all(one.seed == whole[one.id][:-1] for one in evaluator.queries)
+    assert len(evaluator.validation) > 20
+    for user, tracks in zip(evaluator.train_ids, evaluator.train, strict=True):
+        known = [*tracks, *filter(None, [evaluator.validation.get(user)])]
+        assert whole[user][: len(known)] == known
+    assert launch("word2vec", workdir, "--split.protocol=leave_one_out")["steps_run"]
+
+
+@pytest.mark.parametrize(
+    "name, text, ids",
+    [
+        ("a.csv", "pid,track_id\n9,a\n4,b\n9,c\n", ["9", "4"]),
+        ("a.csv", "user,tracks\nx,a b\ny,c d\n", ["x", "y"]),
+        ("a.csv", "name,tracks\nx,a b\ny,c d\n", ["0", "1"]),
+        ("a.json", '{"playlists": [{"pid": 7, "tracks": [{"track_uri": "a"}]}]}', ["7"]),
+        ("a.jsonl", '{"id": "x", "tracks": ["a"]}\n{"id": "y", "tracks": ["b"]}', ["x", "y"]),
+        ("a.jsonl", '{"id": "x", "tracks": ["a"]}\n{"id": "x", "tracks": ["b"]}', ["0", "1"]),
+    ],
+)
+def test_playlists_keep_their_ids_if_those_tell_them_apart(tmp_path, name, text, ids):
+    (tmp_path / name).write_text(text)
+    assert read_playlists(tmp_path).ids() == ids
 
 
 @pytest.mark.parametrize(

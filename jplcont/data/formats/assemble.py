@@ -95,6 +95,7 @@ def joined(parts: Iterable[Playlists]) -> Playlists:
     skipped: Counter[str] = Counter()
     folders: dict[int, str] = {}
     times: list[np.ndarray] = []
+    keys: list[str | None] = []
 
     def join_waiting() -> None:
         if len(waiting) == 1 and not len(catalogs[0]):
@@ -113,6 +114,7 @@ def joined(parts: Iterable[Playlists]) -> Playlists:
         lengths.append(part.tracks.lengths)
         folders |= {len(names) + number: folder for number, folder in part.folders.items()}
         names += part.names
+        keys += part.keys or [None] * len(part)
         if part.times is not None:
             times.append(part.times)
         skipped.update(part.skipped)
@@ -123,15 +125,10 @@ def joined(parts: Iterable[Playlists]) -> Playlists:
             waiting_rows = 0
     join_waiting()
     tracks = Ragged.from_lengths(np.concatenate(values), np.concatenate(lengths))
-    all_timed = times and sum(map(len, times)) == len(tracks.values)
-    return Playlists(
-        tracks,
-        catalogs[0],
-        names,
-        dict(skipped),
-        folders,
-        np.concatenate(times) if all_timed else None,
-    )
+    whole = Playlists(tracks, catalogs[0], names, dict(skipped), folders)
+    if times and sum(map(len, times)) == len(tracks.values):
+        whole = replace(whole, times=np.concatenate(times))
+    return replace(whole, keys=keys) if any(keys) else whole
 
 
 def _tidied(details: pl.Series) -> pl.Series:

@@ -10,10 +10,9 @@ from jplcont.data.formats.files import locate, opened
 from jplcont.data.formats.playlists.json import json_in
 from jplcont.data.formats.problems import blaming, quoted
 from jplcont.data.formats.registry import open_table
-from jplcont.data.formats.tables.columns import key_of, listed, usual_roles
+from jplcont.data.formats.tables.columns import key_of, listed
 from jplcont.data.formats.tables.entries import data_rows
 from jplcont.data.formats.tables.layout import sample_of, track_layout
-from jplcont.data.formats.tables.ordering import sort_keys
 from jplcont.data.formats.tables.table import Table, as_text
 from jplcont.errors import InputError
 
@@ -21,6 +20,8 @@ Lists = dict[str, dict[str, list[Any]]]  # by system, and then by query
 
 _QUERY = ("query", "queryid", "qid", "playlist", "playlistid", "pid", "userid", "user", "id")
 _SYSTEM = ("system", "model")
+_RANK = ("rank", "position", "pos")
+_SCORE = ("score", "prediction", "pred", "similarity", "relevance")
 _TRACKS = ("tracks", "trackids", "items", "recommendations", "list")
 
 
@@ -72,20 +73,26 @@ def _of_rows(table: Table, name: str) -> Lists:
     query, system = _named(table.names, _QUERY), _named(table.names, _SYSTEM)
     if query is None:
         raise InputError(f"has no column named query; {listed(table.names)}")
-    rank, score = usual_roles(table.names).get("position"), _named(table.names, ("score",))
-    layout = track_layout(sample_of(table).drop(query), entries=False)
-    more = {
-        "query": as_text(pl.col(query)),
-        "system": as_text(pl.col(system)) if system else pl.lit(None, pl.String),
-    }
-    if order := rank or score:
-        more["order"] = as_text(pl.col(order))
-    rows, _ = data_rows(table, layout, more)
+    rank, score = _named(table.names, _RANK), _named(table.names, _SCORE)
+    systems = as_text(pl.col(system)) if system else pl.lit(None, pl.String)
+    more = {"query": as_text(pl.col(query)), "system": systems}
+    if (tracks := _named(table.names, _TRACKS)) and table.rows.collect_schema()[tracks].is_nested():
+        rows = table.select(more | {"track_id": pl.col(tracks)})
+        if rows.select("query", "system").is_duplicated().any():
+            raise InputError("has two lists for one query")
+        rows, order = rows.explode("track_id").drop_nulls("track_id"), None
+    else:
+        if order := rank or score:
+            more["order"] = (
+                as_text(pl.col(order)).str.replace(",", ".").cast(pl.Float64, strict=False)
+            )
+        rows, _ = data_rows(table, track_layout(sample_of(table).drop(query), entries=False), more)
     if rows["query"].has_nulls():
         raise InputError(f"row {rows.filter(pl.col('query').is_null())['row'][0]} has no query")
     if order:
-        keys = pl.Series(sort_keys(rows["order"].alias(order), rows["row"]))
-        rows = rows.with_columns(order=keys).sort("order", descending=not rank, maintain_order=True)
+        if len(wrong := rows.filter(pl.col("order").is_nan().fill_null(True))):
+            raise InputError(f"row {wrong['row'][0]} has no number in the column {quoted(order)}")
+        rows = rows.sort("order", descending=not rank, maintain_order=True)
     lists: Lists = {}
     grouped = rows.group_by(pl.col("system").fill_null(name), "query", maintain_order=True)
     for one, query_id, tracks in grouped.agg("track_id").iter_rows():

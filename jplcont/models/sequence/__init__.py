@@ -3,7 +3,7 @@
 import re
 from importlib.metadata import entry_points
 
-from jplcont.config.settings import ModelConfig
+from jplcont.config.settings import Config, ModelConfig, flattened
 from jplcont.errors import InputError
 from jplcont.models.sequence.base import SequenceModel
 from jplcont.models.sequence.bert4rec import BERT4Rec
@@ -17,7 +17,7 @@ MODELS: dict[str, type[SequenceModel]] = {
 }
 BUILT_IN = frozenset(MODELS)
 _ENTRY_POINTS = "jplcont.models"
-_OTHER_SYSTEMS = ("reranked", "popularity")  # their scores would be listed under the same name
+_OTHER_SYSTEMS = ("reranked", "popularity", "playlist-kNN")  # scores are listed by these names
 
 
 def register_model(name: str, model: type[SequenceModel]) -> None:
@@ -30,6 +30,10 @@ def register_model(name: str, model: type[SequenceModel]) -> None:
         raise InputError(f"the model {name!r} must be a subclass of jplcont.SequenceModel")
     if getattr(model, "objective", None) not in ("next", "masked"):
         raise InputError(f'the model {name!r} must set its objective to "next" or "masked"')
+    if unknown := model.defaults.keys() - flattened(Config()).keys():
+        raise InputError(
+            f"defaults go by their flags' names, as model.heads, unlike {min(unknown)!r}"
+        )
     MODELS[name] = model
 
 

@@ -68,16 +68,16 @@ def test_it_learns_is_scored_saved_and_loaded_and_answers(kind, tmp_path):
 
 class Last(jplcont.SequenceModel):
     objective = "next"
+    gain: float = 1.0
 
     @nn.compact
     def __call__(self, vectors, positions, slots=None, seed=None):
-        return jplcont.at_slots(nn.Dense(self.config.width)(vectors), slots)
+        by_slot = self.param("by_slot", nn.initializers.zeros, vectors.shape[1:])
+        return jplcont.at_slots(self.gain * vectors + by_slot, slots)
 
 
-class Squashed(Last):
-    @nn.compact
-    def __call__(self, vectors, positions, slots=None, seed=None):
-        return jplcont.at_slots(nn.tanh(nn.Dense(self.config.width)(vectors)), slots)
+class Louder(Last):
+    gain: float = 2.0
 
 
 class EverySlot(Last):
@@ -94,7 +94,7 @@ def test_a_model_whose_code_has_changed_is_never_taken_for_the_stored_one(tmp_pa
         results = jplcont.fit(random_lists(30, 20), tmp_path, settings=settings).results
         return results["fits"]["mine"]["steps_run"]
 
-    assert [steps_run(model) for model in (Last, Last, Squashed)] == [2, 0, 2]
+    assert [steps_run(model) for model in (Last, Last, Louder)] == [2, 0, 2]
     with pytest.raises(InputError, match="at_slots"):
         steps_run(EverySlot)
     monkeypatch.setitem(MODELS, "mine", gru4rec.GRU4Rec)
@@ -109,6 +109,8 @@ def test_a_model_whose_code_has_changed_is_never_taken_for_the_stored_one(tmp_pa
     "name, model, words",
     [
         ("sasrec", Last, "another name"),
+        ("playlist-kNN", Last, "another name"),
+        ("mine", type("Typo", (Last,), {"defaults": {"heads": 2}}), "flags' names"),
         ("a/b", Last, "letters"),
         ("mine", nn.Dense, "subclass"),
         ("mine", jplcont.SequenceModel, "objective"),

@@ -43,7 +43,7 @@ def read(file: InputFile) -> Playlists | None:
         raise NoPlaylists("is empty: it has no playlists")
     if any(_entries_of(record, flags.get("track")) is not None for record in first[:100]):
         parts = (
-            _dated(_nested_playlists(one, flags), one, flags) for one in chain([first], blocks)
+            _described(_nested_playlists(one, flags), one, flags) for one in chain([first], blocks)
         )
         return joined(parts)
     return table_playlists(_records_table(chain([first], blocks)), flags, file.name)
@@ -139,9 +139,14 @@ def _nested_playlists(records: list[Any], flags: Mapping[str, str]) -> Playlists
     return from_entries(entries, np.bincount(owners, minlength=len(lengths)), names, skipped)
 
 
-def _dated(playlists: Playlists, records: list[Any], flags: Mapping[str, str]) -> Playlists:
-    """Where the times are asked for and entries have none, each has that of its playlist."""
-    if TIME not in flags or playlists.times is not None or not isinstance(records[0], dict):
+def _described(playlists: Playlists, records: list[Any], flags: Mapping[str, str]) -> Playlists:
+    """With their records' ids. Entries with no time, if one is wanted, get their playlist's."""
+    if not isinstance(records[0], dict):
+        return playlists
+    roles = usual_roles(records[0])
+    if key := roles.get("playlist") or roles.get("user") or ("id" in records[0] and "id"):
+        playlists = replace(playlists, keys=[_text(_flat(one).get(key)) for one in records])
+    if TIME not in flags or playlists.times is not None:
         return playlists
     usual = ["modified_at"] if "modified_at" in records[0] else time_columns(list(records[0]), {})
     name = flags[TIME] or next(iter(usual), None)

@@ -31,6 +31,7 @@ class _Entry(msgspec.Struct, gc=False):
 class _Playlist(msgspec.Struct, gc=False):
     tracks: list[_Entry]
     name: str | None = None
+    pid: int | str | None = None
 
 
 class _Slice(msgspec.Struct):
@@ -75,6 +76,6 @@ def read(file: InputFile) -> Playlists | None:
     columns = {"track_id": ids.gather(firsts)}
     columns |= {name: details.gather_every(3, at) for at, name in enumerate(_DETAILS)}
     names = [playlist.name for playlist in playlists]
-    return Playlists(
-        Ragged.from_lengths(indices, lengths), Catalog.from_frame(pl.DataFrame(columns)), names
-    )
+    pids = [None if playlist.pid is None else str(playlist.pid) for playlist in playlists]
+    catalog = Catalog.from_frame(pl.DataFrame(columns))
+    return Playlists(Ragged.from_lengths(indices, lengths), catalog, names, keys=pids)

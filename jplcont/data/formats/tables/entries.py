@@ -1,6 +1,7 @@
 """Tables with one entry a row to playlists, and tables with one track a row to a catalogue."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -67,12 +68,14 @@ def _whole_number_ids(rows: pl.DataFrame) -> pl.Series:
 
 
 def table_playlists(table: Table, flags: Mapping[str, str], file_name: str) -> Playlists:
+    as_read = table
     table, flags = _one_entry_a_row(table, flags)
     layout = playlist_layout(table, flags)
     more = {}
     if layout.playlist:
         keys = [as_text(pl.col(name)) for name in layout.playlist]
         more["playlist"] = as_text(pl.concat_str(keys, separator="\t", ignore_nulls=True))
+        more["key"] = more["playlist"] if table is as_read else as_text(pl.col("playlist_key"))
     if layout.name:
         more["name"] = as_text(pl.col(layout.name))
     if layout.order:
@@ -93,7 +96,12 @@ def table_playlists(table: Table, flags: Mapping[str, str], file_name: str) -> P
     if layout.name:
         names = rows["name"].gather(firsts).to_list()
     entries = in_order(rows, owners, layout)
-    return from_entries(entries, np.bincount(owners), names, skipped)
+    playlists = from_entries(entries, np.bincount(owners), names, skipped)
+    return (
+        replace(playlists, keys=rows["key"].gather(firsts).to_list())
+        if layout.playlist
+        else playlists
+    )
 
 
 def order_column(table: Table, names: list[str]) -> pl.Expr:
@@ -134,9 +142,9 @@ def _one_entry_a_row(table: Table, flags: Mapping[str, str]) -> tuple[Table, Map
         if name != roles.get("track_list") or not several.collect().item():
             return table, flags
     title = roles.get("playlist_name") or roles.get("title")
-    rows = table.select(
-        {"track_id": lists, "playlist_name": pl.col(title) if title else pl.lit(None)}
-    )
+    others = {"playlist_name": title, "playlist_key": roles.get("playlist") or roles.get("user")}
+    columns = {role: pl.col(name) if name else pl.lit(None) for role, name in others.items()}
+    rows = table.select({"track_id": lists, **columns})
     rows = rows.rename({"row": "playlist_id"}).explode("track_id")
     if rows["track_id"].dtype == pl.Struct:
         rows = rows.unnest("track_id")
