@@ -15,7 +15,7 @@ from jplcont.data.content import Content
 from jplcont.models.content.encoder import ContentEncoder, predictions
 from jplcont.models.table import unit
 from jplcont.system.mesh import own_rows
-from jplcont.train.task import State, Task, adam, descended
+from jplcont.train.task import State, Task, adam_training
 
 _SHARPNESS = 10.0  # turns products of unit vectors into logits
 _DISTANCE = 0.5  # keeps predictions in Word2Vec's space
@@ -45,24 +45,17 @@ def content_task(
     """
     size = config.cnn.batch_size
     frames = model.frames(min(config.cnn.crop_frames, int(content.frames.max())))
-    optimizer = adam(config.cnn.learning_rate)
 
-    def start() -> State:
-        params = model.init(jax.random.key(config.seed), *content.read(train_tracks[:1], frames))
-        return {"params": params, "optimizer": optimizer.init(params)}
+    def first_params() -> Any:
+        return model.init(jax.random.key(config.seed), *content.read(train_tracks[:1], frames))
 
-    def step(state: State, batch: Any) -> tuple[State, Array]:
-        def loss_of(params: Any) -> Array:
-            rows = batch.rows
-            vectors = model.apply(params, rows["inputs"], rows["lengths"], batch.shared["seed"])
-            distance = jnp.square(vectors - rows["targets"]).sum(-1).mean()
-            if contexts is None:
-                return distance
-            return _ranking_loss(vectors, rows["contexts"], rows["weights"]) + _DISTANCE * distance
-
-        loss, gradient = jax.value_and_grad(loss_of)(state["params"])
-        params, kept = descended(optimizer, state["params"], state["optimizer"], gradient)
-        return {"params": params, "optimizer": kept}, loss
+    def loss_of(params: Any, batch: Any) -> Array:
+        rows, shared = batch
+        vectors = model.apply(params, rows["inputs"], rows["lengths"], shared["seed"])
+        distance = jnp.square(vectors - rows["targets"]).sum(-1).mean()
+        if contexts is None:
+            return distance
+        return _ranking_loss(vectors, rows["contexts"], rows["weights"]) + _DISTANCE * distance
 
     def validate(state: State) -> float:
         parts = predictions(model, state["params"], content, validation_tracks, size, mesh)
@@ -72,15 +65,8 @@ def content_task(
         draws = np.random.default_rng(config.seed).random((len(vectors), CONTEXTS))
         return -float(_ranking_loss(vectors, *contexts(validation_tracks, draws)))
 
-    return Task(
-        name=model.front_end,
-        unit="tracks",
-        mesh=mesh,
-        batches=ContentBatches(
-            content, train_tracks, targets, frames, config, own_rows(size, mesh), contexts
-        ),
-        start=start,
-        step=step,
-        validate=validate,
-        metric="cosine" if contexts is None else "log_likelihood",
-    )
+    own = own_rows(size, mesh)
+    batches = ContentBatches(content, train_tracks, targets, frames, config, own, contexts)
+    start, step = adam_training(first_params, loss_of, config.cnn.learning_rate)
+    metric = "cosine" if contexts is None else "log_likelihood"
+    return Task(model.front_end, "tracks", mesh, batches, start, step, validate, metric)

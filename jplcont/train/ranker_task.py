@@ -12,7 +12,7 @@ from jplcont.data.batches import Batch
 from jplcont.data.packing import Shuffle
 from jplcont.models.ranker import first_ranker, ranker_scores
 from jplcont.system.mesh import own_rows
-from jplcont.train.task import State, Task, adam, descended
+from jplcont.train.task import State, Task, adam_training
 
 _LISTS_PER_STEP = 64
 _LEARNING_RATE = 5e-3
@@ -30,6 +30,11 @@ class _ListBatches:
         return Batch({"features": self._features[lists], "real": real}, {})
 
 
+def _loss(params: Any, batch: Batch) -> Array:
+    scores = ranker_scores(params, batch.rows["features"])
+    return (jax.nn.logsumexp(scores, 1, where=batch.rows["real"]) - scores[:, 0]).mean()
+
+
 def ranker_task(
     features: np.ndarray,  # [lists, candidates, features], with the target first in each list
     sizes: np.ndarray,  # how many candidates of each list are real
@@ -37,23 +42,9 @@ def ranker_task(
     seed: int,
     mesh: Mesh,
 ) -> Task:
-    optimizer = adam(_LEARNING_RATE)
+    def first_params() -> Any:
+        return first_ranker(jax.random.key(seed), features.shape[-1])
 
-    def start() -> State:
-        params = first_ranker(jax.random.key(seed), features.shape[-1])
-        return {"params": params, "optimizer": optimizer.init(params)}
-
-    def step(state: State, batch: Any) -> tuple[State, Array]:
-        def loss_of(params: Any) -> Array:
-            scores = ranker_scores(params, batch.rows["features"])
-            return (jax.nn.logsumexp(scores, 1, where=batch.rows["real"]) - scores[:, 0]).mean()
-
-        loss, gradient = jax.value_and_grad(loss_of)(state["params"])
-        rate_scale = batch.shared.get("rate_scale", 1.0)
-        params, kept = descended(
-            optimizer, state["params"], state["optimizer"], gradient, rate_scale
-        )
-        return {"params": params, "optimizer": kept}, loss
-
+    start, step = adam_training(first_params, _loss, _LEARNING_RATE)
     batches = _ListBatches(features, sizes, seed, mesh)
-    return Task("ranker", "lists", mesh, batches, start, step, validate=validate, metric="ndcg")
+    return Task("ranker", "lists", mesh, batches, start, step, validate, metric="ndcg")

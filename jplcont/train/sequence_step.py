@@ -1,6 +1,5 @@
 """One training step of a sequence model."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -17,13 +16,13 @@ from jplcont.models.table import take_rows
 from jplcont.system.mesh import split_over
 from jplcont.train.losses import cross_entropy, exact_log_sum, log_sum
 from jplcont.train.sparse import sparse_adagrad
-from jplcont.train.task import State, descended
+from jplcont.train.task import State, Step, descended
 from jplcont.train.track_parts import CONTENT, OWN, TABLES, summed
 
 
 def sequence_step(
     config: Config, optimizer: optax.GradientTransformation, played_rows: int, mesh: Mesh
-) -> Callable[[State, Batch], tuple[State, Array]]:
+) -> Step:
     """A batch's "parts" say what its inputs, its targets and any negatives are made of."""
     train, sampled = config.train, config.train.loss == "sampled"
     model = sequence_model(config.model, train.precision)

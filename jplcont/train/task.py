@@ -14,6 +14,7 @@ from jplcont.data.batches import Batch
 from jplcont.system.mesh import placed, split_over, whole_on
 
 State = dict[str, Any]
+Step = Callable[[State, Batch], tuple[State, Array]]  # to the next state and the loss
 _WARM_UP_STEPS = 50
 
 
@@ -42,6 +43,25 @@ def descended(
     return optax.apply_updates(weights, optax.tree.scale(rate_scale, updates)), state
 
 
+def adam_training(
+    first_params: Callable[[], Any], loss_of: Callable[[Any, Batch], Array], learning_rate: float
+) -> tuple[Callable[[], State], Step]:
+    """The `start` and the `step` of a task that has no table."""
+    optimizer = adam(learning_rate)
+
+    def start() -> State:
+        params = first_params()
+        return {"params": params, "optimizer": optimizer.init(params)}
+
+    def step(state: State, batch: Batch) -> tuple[State, Array]:
+        loss, gradient = jax.value_and_grad(loss_of)(state["params"], batch)
+        scale = batch.shared.get("rate_scale", 1.0)
+        params, kept = descended(optimizer, state["params"], state["optimizer"], gradient, scale)
+        return {"params": params, "optimizer": kept}, loss
+
+    return start, step
+
+
 @dataclass(frozen=True)
 class Task:
     """The state is a dict. Arrays under a key that starts with "table" are split by rows."""
@@ -51,10 +71,10 @@ class Task:
     mesh: Mesh
     batches: Batches
     start: Callable[[], State]  # traceable; any of `tables` in it only gives the shape
-    step: Callable[[State, Batch], tuple[State, Array]]  # to the next state and the loss
-    tables: Mapping[str, Callable[[], Array]] = field(default_factory=dict)  # built by the host
+    step: Step
     validate: Callable[[State], float] | None = None  # higher is better
     metric: str = ""
+    tables: Mapping[str, Callable[[], Array]] = field(default_factory=dict)  # built by the host
 
     @cached_property
     def abstract_state(self) -> State:
