@@ -46,82 +46,86 @@ def prefetched(make: Callable[[int], Element], steps: range) -> Iterator[Iterato
         iterator.close()
 
 
-def _step_draws(
-    seed: int, step: int, size: int, own: np.ndarray
-) -> tuple[np.random.Generator, np.ndarray]:
-    """The step's generator, and the places in the endless stream of this process's rows.
+class Batches:
+    """The batch of each step, of which this process builds its `own` rows."""
 
-    Draws are made for the whole batch and then sliced, so any number of processes sees the same.
-    """
-    return np.random.default_rng([seed, 1, step]), step * size + np.arange(size)[own]
+    def __init__(
+        self, size: int, row_targets: int, epoch_rows: int, seed: int, own: np.ndarray
+    ) -> None:
+        self.size = size  # rows, without the padding that lets the devices divide them
+        self.targets_per_step, self.steps_per_epoch = size * row_targets, epoch_rows / size
+        self._seed, self._own = seed, own
+
+    def __call__(self, step: int) -> Batch:
+        raise NotImplementedError
+
+    def _draws(self, step: int) -> tuple[np.random.Generator, np.ndarray]:
+        """The step's generator, and the places in the endless stream of this process's rows.
+
+        Draws are made for the whole batch and then sliced, so any number of processes agrees.
+        """
+        places = step * self.size + np.arange(self.size)[self._own]
+        return np.random.default_rng([self._seed, 1, step]), places
 
 
 def _dropout_seed(rng: np.random.Generator) -> dict[str, np.ndarray]:
     return {"seed": np.asarray(rng.integers(2**32, dtype=np.uint32))}
 
 
-class SequenceBatches:
+class SequenceBatches(Batches):
     """Packed rows in which every slot has the "next" track as its target, or some are "masked"."""
 
     def __init__(
         self, playlists: Ragged, counts: np.ndarray, config: Config, own: np.ndarray, objective: str
     ) -> None:
-        self._playlists, self._values = playlists, playlists.values
-        self._config, self._own = config, own
+        self._playlists, self._values, self._train = playlists, playlists.values, config.train
         self._causal = objective == "next"
-        length = config.model.length
+        size, length = config.train.batch_size, config.model.length
         self._packing = Packing(playlists, length, int(self._causal), config.seed)
         self._sampler = Sampler(counts, 1.0, 1 - config.train.popular_share)
         self._outputs = length if self._causal else max(round(length * config.model.mask_share), 1)
-        self.size = config.train.batch_size
-        self.targets_per_step = config.train.batch_size * self._outputs
-        self.steps_per_epoch = self._packing.rows / config.train.batch_size
+        super().__init__(size, self._outputs, self._packing.rows, config.seed, own)
 
     def __call__(self, step: int) -> Batch:
-        train = self._config.train
-        rng, places = _step_draws(self._config.seed, step, train.batch_size, self._own)
+        rng, places = self._draws(step)
         entries, positions = self._packing.at(places)
         rows = {"inputs": self._values[entries], "positions": positions}
         if self._causal:
             rows["targets"] = self._values[entries + 1]
         else:
-            draws = rng.random((train.batch_size, entries.shape[1]), np.float32)[self._own]
+            draws = rng.random((self.size, entries.shape[1]), np.float32)[self._own]
             rows["slots"] = np.argsort(draws)[:, : self._outputs].astype(np.int32)
             rows["targets"] = np.take_along_axis(rows["inputs"], rows["slots"], 1)
         shared = _dropout_seed(rng)
-        if train.loss == "sampled":
-            shared["negatives"], shared["log_q"] = self._sampler.shared(rng, train.negatives)
-            if train.mask_seen and self._causal:
+        if self._train.loss == "sampled":
+            shared["negatives"], shared["log_q"] = self._sampler.shared(rng, self._train.negatives)
+            if self._train.mask_seen and self._causal:
                 rows["seen"] = seen_bits(self._playlists, entries, positions, shared["negatives"])
         return Batch(rows, shared)
 
 
-class SkipGramBatches:
+class SkipGramBatches(Batches):
     """Packed rows of tracks, each row with its own few negatives."""
 
     def __init__(
         self, playlists: Ragged, counts: np.ndarray, config: Config, own: np.ndarray
     ) -> None:
-        self._values, self._config, self._own = playlists.values, config, own
         settings = config.word2vec
+        self._values, self._negatives = playlists.values, settings.shared_negatives
         length = max(SKIP_GRAM_ROW, 4 * settings.window)
         self._packing = Packing(playlists, length, 0, config.seed)
         self._sampler = Sampler(counts, settings.ns_exponent)
-        self.size = settings.batch_size
-        self.targets_per_step = settings.batch_size * length
-        self.steps_per_epoch = self._packing.rows / settings.batch_size
+        super().__init__(settings.batch_size, length, self._packing.rows, config.seed, own)
 
     def __call__(self, step: int) -> Batch:
-        settings = self._config.word2vec
-        rng, places = _step_draws(self._config.seed, step, settings.batch_size, self._own)
+        rng, places = self._draws(step)
         entries, positions = self._packing.at(places)
-        draws = rng.random((settings.batch_size, settings.shared_negatives))[self._own]
-        negatives = self._sampler.rows_at(draws)
+        negatives = self._sampler.rows_at(rng.random((self.size, self._negatives))[self._own])
         rows = {"tracks": self._values[entries], "positions": positions, "negatives": negatives}
         return Batch(rows, {})
 
 
-class ContentBatches:
+class ContentBatches(Batches):
     """Random crops of the `chosen` tracks' content, with the vectors to predict from them."""
 
     def __init__(
@@ -134,22 +138,19 @@ class ContentBatches:
         own: np.ndarray,
         contexts: Contexts | None = None,
     ) -> None:
-        self._contexts = contexts
+        super().__init__(config.cnn.batch_size, 1, len(chosen), config.seed, own)
         self._content, self._chosen, self._targets = content, chosen, targets
-        self._frames, self._config, self._own = frames, config, own
+        self._frames, self._contexts = frames, contexts
         self._order = Shuffle(len(chosen), config.seed)
-        self.size = self.targets_per_step = config.cnn.batch_size
-        self.steps_per_epoch = len(chosen) / config.cnn.batch_size
 
     def __call__(self, step: int) -> Batch:
-        size = self._config.cnn.batch_size
-        rng, places = _step_draws(self._config.seed, step, size, self._own)
+        rng, places = self._draws(step)
         tracks = self._chosen[self._order.at(places)]
         slack = np.maximum(self._content.frames[tracks] - self._frames, 0)
-        starts = (rng.random(size)[self._own] * (slack + 1)).astype(np.int32)
+        starts = (rng.random(self.size)[self._own] * (slack + 1)).astype(np.int32)
         inputs, lengths = self._content.read(tracks, self._frames, starts)
         rows = {"inputs": inputs, "lengths": lengths, "targets": self._targets(tracks)}
         if self._contexts:
-            draws = rng.random((size, CONTEXTS))[self._own]
+            draws = rng.random((self.size, CONTEXTS))[self._own]
             rows["contexts"], rows["weights"] = self._contexts(tracks, draws)
         return Batch(rows, _dropout_seed(rng))

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh
 
-from jplcont.data.batches import Batch
+from jplcont.data.batches import Batch, Batches
 from jplcont.data.packing import Shuffle
 from jplcont.models.ranker import first_ranker, ranker_scores
 from jplcont.system.mesh import own_rows
@@ -18,11 +18,10 @@ _LISTS_PER_STEP = 64
 _LEARNING_RATE = 5e-3
 
 
-class _ListBatches:
+class _ListBatches(Batches):
     def __init__(self, features: np.ndarray, sizes: np.ndarray, seed: int, mesh: Mesh) -> None:
         self._features, self._sizes, self._order = features, sizes, Shuffle(len(sizes), seed)
-        self.size = self.targets_per_step = _LISTS_PER_STEP
-        self.steps_per_epoch, self._own = len(sizes) / self.size, own_rows(self.size, mesh)
+        super().__init__(_LISTS_PER_STEP, 1, len(sizes), seed, own_rows(_LISTS_PER_STEP, mesh))
 
     def __call__(self, step: int) -> Batch:
         lists = self._order.at(step * self.size + self._own)

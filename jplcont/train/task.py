@@ -3,27 +3,19 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import jax
 import optax
 from jax import Array
 from jax.sharding import Mesh
 
-from jplcont.data.batches import Batch
+from jplcont.data.batches import Batch, Batches
 from jplcont.system.mesh import placed, split_over, whole_on
 
 State = dict[str, Any]
 Step = Callable[[State, Batch], tuple[State, Array]]  # to the next state and the loss
 _WARM_UP_STEPS = 50
-
-
-class Batches(Protocol):
-    size: int  # rows, without the padding that lets the devices divide them
-    targets_per_step: int
-    steps_per_epoch: float
-
-    def __call__(self, step: int) -> Batch: ...
 
 
 def adam(learning_rate: float) -> optax.GradientTransformation:
