@@ -2,23 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from jplcont.system.manifest import SCORED, Entry, Manifest, identity_of, slot_of
+from jplcont.system.progress import Progress
 
 _LATEST = 2
 
 
-class Length(NamedTuple):
-    steps: int
-    seconds: float
-
-
-def within_bound(lengths: Mapping[str, Length]) -> set[str]:
+def within_bound(lengths: Mapping[str, Progress]) -> set[str]:
     """In each slot: the latest two folders, the one of the most steps and the slowest one.
 
     >>> steps = {"model-a": 120, "model-b": 1, "model-c": 2, "model-d": 3, "cnn-e": 1}
-    >>> sorted(within_bound({name: Length(count, count) for name, count in steps.items()}))
+    >>> sorted(within_bound({name: Progress(count, count) for name, count in steps.items()}))
     ['cnn-e', 'model-a', 'model-c', 'model-d']
     """
     by_slot = defaultdict(list)
@@ -27,27 +22,27 @@ def within_bound(lengths: Mapping[str, Length]) -> set[str]:
     kept = set()
     for folders in by_slot.values():
         kept.update(folders[:_LATEST])
-        kept.add(max(folders, key=lambda folder: lengths[folder].steps))
+        kept.add(max(folders, key=lambda folder: lengths[folder].step))
         kept.add(max(folders, key=lambda folder: lengths[folder].seconds))
     return kept
 
 
-def length_of(entry: Entry, manifest: Manifest) -> Length:
+def length_of(entry: Entry, manifest: Manifest) -> Progress:
     """A served fit counts as long as its scored one, so that the two are kept together."""
     for other in [*manifest["stages"].values(), *manifest["set_aside"]]:
         if identity_of(other) == entry["summary"].get(SCORED):
             entry = other
             break
-    return Length(entry["summary"].get("steps", 0), entry["summary"].get("seconds", 0.0))
+    return Progress(entry["summary"].get("steps", 0), entry["summary"].get("seconds", 0.0))
 
 
-def thinned(manifest: Manifest, fits: Mapping[str, Length], *, spares: bool) -> Manifest:
+def thinned(manifest: Manifest, fits: Mapping[str, Progress], *, spares: bool) -> Manifest:
     """With what is in use, with `spares` up to the bound, and with all that those were made from.
 
     `fits` says how far each of the manifest's fits has come.
     """
     stages, aside = list(manifest["stages"].values()), manifest["set_aside"]
-    begun = {folder: length for folder, length in fits.items() if length.steps}
+    begun = {folder: progress for folder, progress in fits.items() if progress.step}
     latest = {slot_of(folder): folder for folder in begun}  # these may be unfinished
     kept_fits = {*latest.values(), *(one["origin"].get("fit") for one in stages if "origin" in one)}
     kept_stages: set[str] = set()

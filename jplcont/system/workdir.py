@@ -35,7 +35,7 @@ from jplcont.system.manifest import (
     slot_of,
 )
 from jplcont.system.progress import newest_progress
-from jplcont.system.retention import Length, thinned
+from jplcont.system.retention import thinned
 
 _log = logging.getLogger(__name__)
 
@@ -246,8 +246,7 @@ class Workdir:
         before = after = self.manifest
         if cluster.leading():
             reached = {name: newest_progress(self.fits / name) for name in before["fits"]}
-            lengths = {name: Length(one.step, one.seconds) for name, one in reached.items()}
-            after = thinned(before, lengths, spares=spares)
+            after = thinned(before, reached, spares=spares)
             for path in self.fits.glob(f"*{SUFFIX}*"):  # a fit's name can go on, as in `.1`
                 if path.name in before["fits"].keys() - after["fits"].keys():
                     shutil.rmtree(path)
