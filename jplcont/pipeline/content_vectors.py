@@ -89,7 +89,7 @@ def learn_content(
     parts = predictions(model, state["params"], clips.content, everything, size, mesh)
     for start, part in zip(range(0, len(rows), size), parts, strict=True):
         tested.append(part[test[slice(*np.searchsorted(test, [start, start + size]))] - start])
-        if predicted is not None:
+        if cluster.leading():
             predicted[start : start + size] = part
     if cluster.leading():
         encoder = jax.device_get(state["params"]) | {"front_end": front_end}

@@ -53,15 +53,15 @@ class Fitting:
             "out_of_time": not finished(progress, schedule),
         }
         if task.validate:
-            summary |= {"best_step": progress.best_step}
-            summary |= {f"validation_{task.metric}": progress.best_score}
+            summary["best_step"] = progress.best_step
+            summary[f"validation_{task.metric}"] = progress.best_score
         return state, summary
 
-    def new_matrix(self, name: str, rows: int) -> np.ndarray | None:
-        """Zeros of the model's width in a memory-mapped file; None where nothing is written."""
-        if not cluster.leading():
-            return None
+    def new_matrix(self, name: str, rows: int) -> np.ndarray:
+        """Zeros of the model's width: a mapped file, or in processes that write none, memory."""
         shape = (rows, self.config.model.width)
+        if not cluster.leading():
+            return np.zeros(shape, np.float32)  # which takes no room until it is filled
         matrix = np.lib.format.open_memmap(self.out / name, "w+", np.float32, shape)
         # Otherwise a full disk would end the process with SIGBUS instead of an error.
         if hasattr(os, "posix_fallocate"):

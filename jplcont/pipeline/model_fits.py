@@ -146,24 +146,18 @@ def _bundle(
 ) -> tuple[Bundle, np.ndarray]:
     """With the trained rows alone filled in, and each row's track. It empties `state`."""
     tracks = training.with_cold_tracks(split.vocabulary)
-    table = _matrix(fitting, TABLE, len(tracks))
+    table = fitting.new_matrix(TABLE, len(tracks))  # all processes calibrate and rerank with it
     for span in row_blocks(len(split.vocabulary)):
         table[span] = track_vectors(state, parts, fitting.mesh, span)
     inputs = None
     if INPUTS in state:
-        inputs = _matrix(fitting, INPUT_ROWS, input_rows(split.counts()))
+        inputs = fitting.new_matrix(INPUT_ROWS, input_rows(split.counts()))
         read_table(state[INPUTS], len(inputs), inputs, fitting.mesh)
     params = {"params": jax.device_get(state["params"]["params"])}
     state.clear()
     catalog = training.playlists.catalog.take(tracks)
     bundle = Bundle(fitting.config, params, table, catalog, split.counts(), split.train, inputs)
     return bundle, tracks
-
-
-def _matrix(fitting: Fitting, name: str, rows: int) -> np.ndarray:
-    """Processes that write nothing need it too, to calibrate and to rerank."""
-    stored = fitting.new_matrix(name, rows)
-    return np.zeros((rows, fitting.config.model.width), np.float32) if stored is None else stored
 
 
 def _placed(bundle: Bundle, tracks: np.ndarray, first: int, predicted: Predicted) -> Bundle:

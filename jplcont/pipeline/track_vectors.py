@@ -9,6 +9,7 @@ from jplcont.data.ragged import Ragged
 from jplcont.data.splits import rows_of
 from jplcont.models.table import read_table, row_blocks, unit
 from jplcont.pipeline.fitting import Fitting
+from jplcont.system import cluster
 from jplcont.system.files import load_array
 from jplcont.system.manifest import Summary
 from jplcont.system.workdir import Stage
@@ -26,7 +27,7 @@ def learn_vectors(fitting: Fitting, playlists: Ragged, rows: int) -> Summary:
     """`playlists` may also hold ids from `rows` on, which are context and nothing more."""
     config = fitting.config
     counts = np.bincount(playlists.values, minlength=rows)
-    vectors = fitting.new_matrix(VECTORS, rows)
+    vectors = fitting.new_matrix(VECTORS, rows) if cluster.leading() else None
     if config.word2vec.trainer == "jax":
         task = skip_gram_task(config, playlists, len(counts), fitting.mesh)
         steps = math.ceil(config.word2vec.epochs * task.batches.steps_per_epoch)
@@ -45,8 +46,8 @@ def copy_vectors(
     fitting: Fitting, places: np.ndarray, given: np.ndarray, vocabulary: np.ndarray
 ) -> Summary:
     """The user's own vectors, of the tracks at `places` in the catalogue."""
-    vectors = fitting.new_matrix(VECTORS, len(vocabulary))
-    if vectors is not None:
+    if cluster.leading():
+        vectors = fitting.new_matrix(VECTORS, len(vocabulary))
         # A place of -1 reads the spare last entry, which has no row.
         rows = rows_of(vocabulary, max(places.max(), vocabulary.max()) + 2)[places]
         present = np.zeros(len(vectors), bool)
