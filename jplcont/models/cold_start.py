@@ -49,25 +49,19 @@ class ColdStart:
         self, guesses: np.ndarray, groups: np.ndarray, table: np.ndarray, played_groups: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """What `weights` weigh: vectors [6, tracks, D] and flags [2, tracks]."""
-        by_kind = (
-            group_means(table, *kind) for kind in zip(played_groups.T, groups.T, strict=True)
-        )
+        kinds = zip(played_groups.T, groups.T, strict=True)
+        by_kind = (group_means(table, played, asked) for played, asked in kinds)
         means = np.array([vectors[places] for vectors, places in by_kind])
         known = np.asarray(means.any(-1))
         grouped = (known[0] | known[1])[:, None]
         return np.concatenate([guesses * ~grouped, guesses * grouped, means]), known
 
     def place(
-        self,
-        guesses: np.ndarray,
-        groups: np.ndarray,
-        table: np.ndarray,
-        played_groups: np.ndarray,
-        out: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Write each track's row into `out`. Gives offsets, and which have a group."""
+        self, guesses: np.ndarray, groups: np.ndarray, table: np.ndarray, played_groups: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each track's row, its offset, and whether it has a group."""
         vectors, flags = self.terms(guesses, groups, table, played_groups)
-        out[:] = np.tensordot(self.weights[: len(vectors)], vectors, 1)
+        rows = np.tensordot(self.weights[: len(vectors)], vectors, 1)
         grouped = flags[0] | flags[1]
         offsets = self.offsets[grouped.astype(int)] + self.weights[len(vectors) :] @ flags
-        return offsets.astype(np.float32), grouped
+        return rows, offsets.astype(np.float32), grouped

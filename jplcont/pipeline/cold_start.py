@@ -119,8 +119,7 @@ def calibrated(
     cold_groups, offsets = groups[np.append(played + real, rows[spare])], np.zeros(2)
     # Each kind has its own offset, or a track known by its sound alone would never be listed.
     for kind, known in enumerate((np.full_like(cold_groups, -1), cold_groups)):
-        cold = np.empty_like(guesses[0])
-        own, has_group = cold_start.place(guesses, known, table, others, cold)
+        cold, own, has_group = cold_start.place(guesses, known, table, others)
         if (chosen := has_group == bool(kind)).any():
             some = cold[chosen], own[chosen]
             offsets[kind:] = fair_offset(tens, some, float(chosen.mean()), mesh)

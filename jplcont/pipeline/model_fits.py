@@ -162,15 +162,10 @@ def _bundle(
 
 def _placed(bundle: Bundle, tracks: np.ndarray, first: int, predicted: Predicted) -> Bundle:
     """The rows from `first` on come from their content."""
-    assert bundle.cold_start
-    played, offsets = bundle.played, np.zeros(len(tracks), np.float32)
-    table, groups = bundle.table, bundle.groups
-    clips = predicted.clips(tracks[first:])
+    clips, offsets = predicted.clips(tracks[first:]), np.zeros(len(tracks), np.float32)
     for span in row_blocks(len(clips)):
-        guesses = bundle.cold_start.by_content(predicted.vectors[clips[span]])
-        offsets[first:][span], _ = bundle.cold_start.place(
-            guesses, groups[first:][span], table[:played], groups[:played], table[first:][span]
-        )
+        content, rows = predicted.vectors[clips[span]], slice(first + span.start, first + span.stop)
+        bundle.table[rows], offsets[rows] = bundle.cold_rows(rows.start, content)
     return replace(bundle, offsets=offsets)
 
 

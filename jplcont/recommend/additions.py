@@ -120,11 +120,5 @@ def extended(bundle: Bundle, additions: list[Addition]) -> Bundle:
     new = ids.is_last_distinct().to_numpy() & (bundle.catalog.indices(ids.to_list()) < 0)
     content = np.concatenate([vectors for _, vectors in additions])[new]
     catalog = Catalog(pl.concat([bundle.catalog.frame, frame.filter(new)], rechunk=True))
-
-    rows, played = np.empty_like(content), bundle.played
-    groups, table = replace(bundle, catalog=catalog).groups, bundle.table
-    guesses = bundle.cold_start.by_content(content)
-    offsets, _ = bundle.cold_start.place(
-        guesses, groups[len(table) :], table[:played], groups[:played], rows
-    )
+    rows, offsets = replace(bundle, catalog=catalog).cold_rows(len(bundle.table), content)
     return replace(bundle, catalog=catalog, added=rows, offsets=np.append(bundle.offsets, offsets))

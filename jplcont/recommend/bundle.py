@@ -109,6 +109,13 @@ class Bundle:
             vectors[rows >= stored] = self.added[rows[rows >= stored] - stored]
         return vectors
 
+    def cold_rows(self, first: int, content: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and offsets of the tracks from `first` on, given their `content` vectors."""
+        assert self.cold_start
+        guesses, own = self.cold_start.by_content(content), self.groups[first:][: len(content)]
+        played = slice(self.played)
+        return self.cold_start.place(guesses, own, self.table[played], self.groups[played])[:2]
+
     def sequence(self, rows: int, mesh: Mesh) -> DotScorer:
         """The sequence model on these devices, ranking the first `rows`."""
 
