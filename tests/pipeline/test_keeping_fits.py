@@ -16,7 +16,8 @@ from jplcont import Recommender
 from jplcont.cli.main import main
 from jplcont.pipeline import sizing
 from jplcont.system.manifest import empty_manifest
-from jplcont.system.retention import Length, thinned
+from jplcont.system.progress import Progress
+from jplcont.system.retention import thinned
 from jplcont.train import loop
 from tests.support import (
     MODEL_ALONE,
@@ -79,7 +80,7 @@ def test_the_bound_holds_and_includes_the_longest_with_its_sources(fits):
             "vectors": {"folder": f"vectors-{number}", "summary": {}, "origin": {"sources": []}},
             "model": {"folder": f"model-{number}", "summary": summary, "origin": origin},
         }
-        manifest["fits"][origin["fit"]], lengths[origin["fit"]] = origin, Length(steps, seconds)
+        manifest["fits"][origin["fit"]], lengths[origin["fit"]] = origin, Progress(steps, seconds)
         manifest = thinned(manifest, {one: lengths[one] for one in manifest["fits"]}, spares=True)
 
     kept = {one["folder"] for one in (*manifest["stages"].values(), *manifest["set_aside"])}
