@@ -1,6 +1,6 @@
 """Lists of integers of different lengths, held in two flat arrays."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -43,8 +43,8 @@ class Ragged:
 
     @classmethod
     def from_lists(cls, lists: Sequence[Sequence[int]]) -> Self:
-        values: Iterable[int] = chain.from_iterable(lists)
-        return cls.from_lengths(np.fromiter(values, np.int32), [len(one) for one in lists])
+        values = np.fromiter(chain.from_iterable(lists), np.int32)
+        return cls.from_lengths(values, [len(one) for one in lists])
 
     @classmethod
     def load(cls, stem: Path) -> Self:

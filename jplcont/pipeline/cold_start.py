@@ -38,13 +38,9 @@ class Predicted:
         """Where these catalogue tracks are in `vectors`, or -1."""
         return rows_of(self.tracks, max(self.tracks.max(), tracks.max(initial=0)) + 1)[tracks]
 
-    def by_row(self, rows: int, partition: Partition | None = None) -> np.ndarray:
+    def by_row(self, rows: int, partition: Partition) -> np.ndarray:
         """The clips of the first `rows`, in that order, whatever the order of the user's files."""
-        wanted = (
-            (self.rows >= 0)
-            & (self.rows < rows)
-            & (partition is None or self.partitions == partition)
-        )
+        wanted = (self.rows >= 0) & (self.rows < rows) & (self.partitions == partition)
         return np.flatnonzero(wanted)[np.argsort(self.rows[wanted])]
 
 

@@ -8,14 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from jplcont.config.presets import configured
-from jplcont.config.settings import (
-    PLAIN,
-    PUBLISHED,
-    Config,
-    TableConfig,
-    filled,
-    overridden,
-)
+from jplcont.config.settings import PLAIN, PUBLISHED, Config, TableConfig, filled, overridden
 from jplcont.errors import InputError
 from jplcont.pipeline.choices import SIZES, Choices
 from jplcont.pipeline.plan import PRECISION

@@ -46,7 +46,7 @@ def learn_ranker(fitting: Fitting, split: Split, untrained: Reranker) -> tuple[R
         if out_of_time := bool(number and cluster.highest(int(time.perf_counter() > deadline))):
             break
         judges = len(chunk) // _JUDGED_EVERY if len(judged) < _MOST_JUDGED else 0
-        hits = list(_hits(untrained, queries.take(chunk)))
+        hits = _hits(untrained, queries.take(chunk))
         judged += hits[:judges]
         hits += _short_hits(untrained, queries.take(chunk[judges::3]), rng)
         lists += [_sampled(*hit, rng) for hit in hits[judges:] if hit]
@@ -68,10 +68,9 @@ def _hit(found: Candidates, target: int) -> _Hit | None:
     return (found.features, int(places[0])) if len(places) else None
 
 
-def _hits(reranker: Reranker, queries: Queries) -> Iterator[_Hit | None]:
-    retrieved = reranker.retrieved(queries.histories, DEPTH)
-    for (found, _), target in zip(retrieved, queries.targets, strict=True):
-        yield _hit(found, target)
+def _hits(reranker: Reranker, queries: Queries) -> list[_Hit | None]:
+    retrieved = zip(reranker.retrieved(queries.histories, DEPTH), queries.targets, strict=True)
+    return [_hit(found, target) for (found, _), target in retrieved]
 
 
 def _short_hits(
@@ -87,9 +86,8 @@ def _short_hits(
     for number in np.flatnonzero(seeds.lengths < whole.lengths).tolist():
         own = lists[number][~np.isin(lists[number], whole[number])]
         found = reranker.retriever.candidates(seeds[number], own, ruled_out=whole[number])
-        yield _hit(
-            reranker.completed(found, seeds[number], vectors[number]), queries.targets[number]
-        )
+        found = reranker.completed(found, seeds[number], vectors[number])
+        yield _hit(found, queries.targets[number])
 
 
 def _sampled(features: np.ndarray, target: int, rng: np.random.Generator) -> np.ndarray:

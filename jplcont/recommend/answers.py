@@ -18,7 +18,7 @@ from jplcont.retrieval.lists import Scorer, Top, ordered
 from jplcont.retrieval.reasons import model_reason, ranker_reasons
 from jplcont.retrieval.reranker import Reranker
 from jplcont.retrieval.sources.popularity import Popularity
-from jplcont.retrieval.sources.sequence_model import lengths
+from jplcont.retrieval.sources.sequence_model import SEQUENCE, lengths
 from jplcont.retrieval.titles import TitleScorer
 
 TITLE = "title"
@@ -73,7 +73,8 @@ class Answerer:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return self.bundle.answering(self.bundle.sequence(len(self.bundle.catalog), self.mesh))
+        sequence = self.bundle.sequence(len(self.bundle.catalog), self.mesh)
+        return sequence if self.bundle.source == SEQUENCE else self.bundle.reranker(sequence)
 
     @cached_property
     def finder(self) -> TrackFinder:

@@ -131,15 +131,10 @@ class Bundle:
 
     def reranker(self, sequence: DotScorer) -> Reranker:
         assert self.playlists is not None
-        index, wanted = (
-            InvertedIndex(self.playlists, sequence.rows),
-            self.ranker.get("features", []),
-        )
-        retriever = Retriever(index, self.groups[: sequence.rows], list(map(str, wanted)))
+        index = InvertedIndex(self.playlists, sequence.rows)
+        wanted = list(map(str, self.ranker.get("features", [])))
+        retriever = Retriever(index, self.groups[: sequence.rows], wanted)
         return Reranker(sequence, self.vectors, retriever, self.ranker, self.source)
-
-    def answering(self, sequence: DotScorer) -> DotScorer | Reranker:
-        return sequence if self.source == SEQUENCE else self.reranker(sequence)
 
     def save(self, folder: Path) -> None:
         """Everything but the tables, which are written in place because they can be gigabytes.

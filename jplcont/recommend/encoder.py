@@ -25,9 +25,7 @@ from jplcont.system.files import reporting_damage
 MOST_FILES = 20_000  # their spectrograms are held in memory: 3.3 GB
 _MOST_RANGES_OUTSIDE = 10  # a feature that is farther from those of training is refused
 _TYPICAL_LENGTHS = 3  # the bound on the features of a model that stored none
-TrackContent = (
-    str | PathLike[str] | Sequence[float] | np.ndarray
-)  # an audio file, or a feature vector
+TrackContent = str | PathLike[str] | Sequence[float] | np.ndarray  # an audio file, or features
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +36,7 @@ class ContentBatch:
     frames: np.ndarray
     scaling: np.ndarray | None = None
 
-    def read(
-        self, indices: np.ndarray, frames: int, starts: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, indices: np.ndarray, frames: int) -> tuple[np.ndarray, np.ndarray]:
         if self.scaling is None:
             return self.inputs[indices, :frames], self.frames[indices]
         return scaled(self.inputs[indices], self.scaling), self.frames[indices]
@@ -101,7 +97,7 @@ class Encoder:
         return (CLIP_FRAMES, BANDS) if scaling is None else scaling.shape[1:]
 
     def read(self, tracks: Sequence[TrackContent]) -> tuple[ContentBatch, dict[int, str]]:
-        """The usable sources, in order, and what is wrong with each of the others."""
+        """The usable tracks, in order, and what is wrong with each of the others."""
         shape, audio = self.input_shape, len(self.input_shape) > 1
         if any(isinstance(track, str | PathLike) != audio for track in tracks):
             wanted = "audio files" if audio else f"vectors of {shape[0]} features"

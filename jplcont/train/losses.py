@@ -67,14 +67,13 @@ def exact_log_sum(
     rows: int,
     mesh: Mesh,
     precision: str,
-    chunk: int = EXACT_CHUNK,
 ) -> Array:
-    """logsumexp over the table's first `rows` but the target, `chunk` rows at a time."""
+    """logsumexp over the table's first `rows` but the target, EXACT_CHUNK rows at a time."""
 
     @partial(jax.shard_map, mesh=mesh, in_specs=(WHOLE, SPLIT, WHOLE), out_specs=SPLIT)
     def chunk_sums(outputs: Array, shard: Array, targets: Array) -> Array:  # [chunks, T]
         outputs = jax.lax.pcast(outputs, AXIS, to="varying")
-        size = min(chunk, len(shard))
+        size = min(EXACT_CHUNK, len(shard))
         local = jnp.arange(len(shard) + -len(shard) % size).reshape(-1, size)
         ids = first_row(shard) + local
         chunks = jnp.pad(shard, ((0, local.size - len(shard)), (0, 0))).reshape(*ids.shape, -1)

@@ -39,7 +39,8 @@ class Monitor:
             return
         self._lines.write(json.dumps({"step": step, **values}) + "\n")
         for name, value in values.items():
-            self._events.add(step, summary={"value": [_scalar(name, value)]})
+            scalar = {"tag": name.replace("@", "_at_"), "simple_value": float(value)}
+            self._events.add(step, summary={"value": [scalar]})
             if "second" not in name:
                 self._shown[name] = f"{name} {value:.4f}"
 
@@ -60,10 +61,6 @@ def _is_up_to(step: int, line: bytes) -> bool:
         return json.loads(line)["step"] <= step
     except (ValueError, KeyError, TypeError):  # half written, or damaged
         return False
-
-
-def _scalar(name: str, value: float) -> dict[str, Any]:
-    return {"tag": name.replace("@", "_at_"), "simple_value": float(value)}
 
 
 class _Events:

@@ -29,12 +29,13 @@ def outcome(loss, *arrays):
 
 @pytest.mark.parametrize("devices, rows, chunk", [(1, 3, 1024), (1, 1500, 100), (4, 700, 97)])
 def test_chunked_loss_and_gradients_match_plain_ones(devices, rows, chunk, monkeypatch):
+    monkeypatch.setattr(losses, "EXACT_CHUNK", chunk)
     monkeypatch.setattr(losses, "_MOST_TERMS_KEPT", 15_000)  # the second case recomputes them
     (outputs, vectors, targets), mesh = problem(rows), mesh_of(devices)
     table, shared = table_from(vectors, mesh), {"targets": targets, "rows": rows}
 
     def chunked(outputs, table):
-        negative_sums = exact_log_sum(outputs, table, targets, rows, mesh, "float32", chunk)
+        negative_sums = exact_log_sum(outputs, table, targets, rows, mesh, "float32")
         return cross_entropy(outputs, take_rows(table, targets, mesh), negative_sums).mean()
 
     plain = partial(plain_softmax, **shared)
