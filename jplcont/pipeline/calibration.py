@@ -71,7 +71,7 @@ def fair_offset(warm: TopTens, cold: tuple[np.ndarray, ...], share: float, mesh:
     """
     lists, scores, vectors, targets, _ = warm
     scorer, count = vector_scorer(vectors, cold[0], mesh, cold[1]), len(cold[0])
-    theirs = scorer.top(Ragged.from_lengths(lists[:0, 0], [0] * len(lists)), scores.shape[1])[1]
+    theirs = scorer.top(Ragged.from_lists([[]] * len(lists)), scores.shape[1])[1]
 
     # The best of them enters by passing the tenth, the next by passing the ninth, and so on.
     entries = np.sort((scores[:, ::-1][:, : theirs.shape[1]] - theirs)[np.isfinite(theirs)])
@@ -84,7 +84,7 @@ def fair_offset(warm: TopTens, cold: tuple[np.ndarray, ...], share: float, mesh:
     leads = scores[hits, places, None] - theirs[hits]
     ranks, order = places[:, None] + 1 + np.arange(leads.shape[1]), np.argsort(leads, None)
     losses = np.cumsum((ndcg(ranks, 10) - ndcg(ranks + 1, 10)).flat[order])
-    limits += leads.flat[
-        order[losses > share * WARM_LOSS * ndcg(places + 1, 10).sum()][:1]
-    ].tolist()
+    too_costly = order[losses > share * WARM_LOSS * ndcg(places + 1, 10).sum()]
+    if len(too_costly):
+        limits.append(float(leads.flat[too_costly[0]]))
     return float(min(limits, default=0)) - 1e-4

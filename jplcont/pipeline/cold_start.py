@@ -53,10 +53,8 @@ def with_test_rows(
     """
     if predicted is None:
         return vectors.__getitem__
-    replaced, clip_of_row = (
-        predicted.by_row(len(vectors), Partition.TEST),
-        np.full(len(vectors), -1),
-    )
+    replaced = predicted.by_row(len(vectors), Partition.TEST)
+    clip_of_row = np.full(len(vectors), -1)
     clip_of_row[predicted.rows[replaced]] = shuffle.permutation(replaced) if shuffle else replaced
 
     def rows(span: slice) -> np.ndarray:
@@ -81,9 +79,8 @@ def calibrated(
     clips = predicted.by_row(played, Partition.TRAIN)[:_ANCHORS]
     content, rows = predicted.vectors[clips], predicted.rows[clips]
     mapping = ridge_mapping(content, table[rows]) if mapping is None else mapping
-    cold_start = ColdStart(
-        mapping, content, table[rows], split.counts()[rows], FIRST_WEIGHTS, np.zeros(2)
-    )
+    plays = split.counts()[rows]
+    cold_start = ColdStart(mapping, content, table[rows], plays, FIRST_WEIGHTS, np.zeros(2))
 
     clips = predicted.by_row(played, Partition.VALIDATION)
     clips = clips[np.sort(rng.permutation(len(clips))[:_STAND_INS])]
@@ -108,9 +105,8 @@ def calibrated(
     real = rng.permutation(len(cold_clips))[:_MOST_COLD_TRACKS]
     spare = rng.permutation(len(clips))[len(real) :]
     guesses = cold_start.by_content(predicted.vectors[np.append(cold_clips[real], clips[spare])])
-    queries = split.validation(
-        np.clip(_MOST_PRODUCTS // table.size, fewest, 4 * fewest), config.seed
-    )
+    affordable = np.clip(_MOST_PRODUCTS // table.size, fewest, 4 * fewest)
+    queries = split.validation(affordable, config.seed)
     tens = TopTens(*warm.search(queries.histories, 10), queries.targets, played)
     cold_groups, offsets = groups[np.append(played + real, rows[spare])], np.zeros(2)
     # Each kind has its own offset, or a track known by its sound alone would never be listed.

@@ -66,23 +66,16 @@ def learn_content(
     validation = rng.permutation(validation)[: config.eval.validation_queries]
     test = np.sort(rng.permutation(test)[:_TESTED])
 
+    def targets(some: np.ndarray) -> np.ndarray:
+        return vectors[rows[some]]
+
     model = content_encoder(config, front_end)
     contexts = _contexts(playlists, vectors, rows) if config.cnn.loss == "ranking" else None
-    task = content_task(
-        config,
-        model,
-        clips.content,
-        lambda some: vectors[rows[some]],
-        train,
-        validation,
-        mesh,
-        contexts,
-    )
+    task = content_task(config, model, clips.content, targets, train, validation, mesh, contexts)
     epoch = task.batches.steps_per_epoch
     every = int(np.clip(epoch, *_STEPS_BETWEEN_VALIDATIONS))
-    state, summary = fitting.run(
-        task, math.ceil(config.cnn.epochs * epoch), every, config.cnn.patience
-    )
+    steps = math.ceil(config.cnn.epochs * epoch)
+    state, summary = fitting.run(task, steps, every, config.cnn.patience)
 
     everything, size = np.arange(len(rows)), config.cnn.batch_size
     predicted, tested = fitting.new_matrix(PREDICTED, len(rows)), []
@@ -109,9 +102,8 @@ def learn_content(
         means, numbers = unit(means), numbers[: len(test)].astype(np.int32)
         if cluster.leading():
             true, guessed = np.linalg.norm([truth, raw], axis=-1)
-            np.savez(
-                fitting.out / TESTED, true=true, predicted=guessed, cosines=(real * truth).sum(1)
-            )
+            cosines = (real * truth).sum(1)
+            np.savez(fitting.out / TESTED, true=true, predicted=guessed, cosines=cosines)
         # The control: every test track gets the audio of another, picked at random.
         for prefix, guesses in ("", real), ("shuffled_", rng.permutation(real)):
             summary[f"{prefix}cosine"] = float((guesses * truth).sum(1).mean())

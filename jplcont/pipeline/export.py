@@ -132,10 +132,9 @@ def _models_own(experiment: Experiment, kind: str) -> Stage | None:
     workdir = experiment.workdir
     scored = workdir.upstream(workdir.model(), SCORED) or workdir.model()
     upstream = scored.origin["sources"]
-    current = (
-        experiment.inputs.cache_key in upstream and experiment.split_stage.identity in upstream
-    )
-    return workdir.upstream(scored, kind) if current else None
+    if experiment.inputs.cache_key in upstream and experiment.split_stage.identity in upstream:
+        return workdir.upstream(scored, kind)
+    return None
 
 
 def _write_vectors(experiment: Experiment, model: Recommender, folder: Path) -> None:

@@ -74,7 +74,7 @@ class Fits:
             if "origin" in entry and set(entry["origin"].get("command", [])[1:]) == flags:
                 latest.setdefault(slot_of(entry["folder"]), entry)
         aside = [one for one in latest.values() if one in self._workdir.manifest["set_aside"]]
-        return [source for one in aside for source in one["origin"]["sources"]]
+        return [identity for one in aside for identity in one["origin"]["sources"]]
 
     def _precisions(self, plan: Plan) -> tuple[str, ...]:
         """Where the precision is left to the machine, a fit that began in either one will do."""

@@ -61,13 +61,12 @@ def learn_scored(
         parts = replace(parts, content=predicted.vectors, clips=predicted.clips(split.vocabulary))
     first = Start(pretrained and (lambda span: pretrained(span) * config.table.norm))
     task = sequence_task(config, split, fitting.mesh, first, parts)
-    steps = config.train.steps or math.ceil(config.train.epochs * task.batches.steps_per_epoch)
-    patience = None if config.train.steps else config.train.patience
+    train = config.train
+    steps = train.steps or math.ceil(train.epochs * task.batches.steps_per_epoch)
+    patience = None if train.steps else train.patience
     ranker_share = _RANKER_SHARE if config.rerank.enabled else 0
-    seconds = fitting.seconds and fitting.seconds * (1 - ranker_share)
-    state, summary = replace(fitting, seconds=seconds).run(
-        task, steps, config.train.validate_every, patience, config.train.cooldown
-    )
+    own = replace(fitting, seconds=fitting.seconds and fitting.seconds * (1 - ranker_share))
+    state, summary = own.run(task, steps, train.validate_every, patience, train.cooldown)
 
     began, mapping = time.perf_counter(), jax.device_get(state["params"].get(CONTENT))
     bundle, tracks = _bundle(fitting, state, parts, split, training)
@@ -111,9 +110,8 @@ def learn_served(fitting: Fitting, scored: Bundle, steps: int, training: Trainin
         had = (earlier[span] >= 0) & (earlier[span] < len(scored.inputs))
         return scored.inputs[earlier[span] * had] * had[:, None]
 
-    config = overridden(
-        fitting.config, {"train.learning_rate": _SERVED_RATE_SCALE * train.learning_rate}
-    )
+    rate = _SERVED_RATE_SCALE * train.learning_rate
+    config = overridden(fitting.config, {"train.learning_rate": rate})
     epochs = max(steps * train.batch_size * config.model.length / scored.counts.sum(), 1)
     plays = epochs * scored.counts[earlier] * (earlier >= 0)
     first = Start(first_rows, None if scored.inputs is None else first_inputs, scored.params, plays)

@@ -63,10 +63,11 @@ def baselines(
     if artists.max() >= 0:
         means, places = group_means(vectors, np.where(pooled, -1, artists), artists)
         means, own = unit(means), ~pooled & pooled.any()
-        yield (
-            "artist mean",
-            averaging(lambda s: np.where(own[s, None], vectors[s], means[places[s]])),
-        )
+
+        def own_or_mean(span: slice) -> np.ndarray:
+            return np.where(own[span, None], vectors[span], means[places[span]])
+
+        yield "artist mean", averaging(own_or_mean)
     if predicted and len(split.pool):
         yield f"mean word2vec + {content}", averaging(with_test_rows(vectors, predicted))
         shuffled = with_test_rows(vectors, predicted, np.random.default_rng(0))

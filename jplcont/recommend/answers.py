@@ -141,15 +141,13 @@ class Answerer:
         yield from (self._described(*one, why) for one, why in zip(lists, reasons, strict=False))
 
     def _reasons(self, histories: Ragged, lists: list[Top], options: Options) -> list[list[Reason]]:
-        scorer, bundle, found = self.scorer, self.bundle, []
+        scorer, vectors, played, found = self.scorer, self.bundle.vectors, self.bundle.played, []
         if isinstance(scorer, Reranker):
             for n, (candidates, _) in enumerate(scorer.retrieved(histories, 1, options.allowed)):
                 found.append(ranker_reasons(scorer, histories[n], candidates, lists[n][0]))
         else:
             for n, (rows, _) in enumerate(lists):
-                found.append(
-                    [model_reason(row, histories[n], bundle.vectors, bundle.played) for row in rows]
-                )
+                found.append([model_reason(row, histories[n], vectors, played) for row in rows])
         return [
             [Reason(why, self._details[seeds, 0].tolist()) for why, seeds in one] for one in found
         ]
@@ -200,8 +198,8 @@ class Answerer:
         self, rows: np.ndarray, scores: np.ndarray, reasons: list[Reason] | None = None
     ) -> Recommendations:
         ids, titles, artists = self._details.take(rows, 0).T.tolist()
-        columns = ids, scores.tolist(), titles, artists, *([reasons] if reasons else [])
-        return Recommendations(map(Recommendation, *columns))
+        why = reasons or repeat(None)
+        return Recommendations(map(Recommendation, ids, scores.tolist(), titles, artists, why))
 
 
 def _within_limit(groups: np.ndarray, limit: int) -> np.ndarray:

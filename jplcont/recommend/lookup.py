@@ -28,9 +28,8 @@ def name_key(text: pl.Expr) -> pl.Expr:
     """The same for spellings that differ in case, composition, dashes, apostrophes or spaces."""
     same = {"ß": "ss", "ς": "\N{GREEK SMALL LETTER SIGMA}", "\u2019": "'", "\N{MINUS SIGN}": "-"}
     text = text.str.normalize("NFKC").str.to_lowercase().str.replace_many(same)
-    return (
-        text.str.replace_all(r"\s*\p{Pd}+\s*", "-").str.replace_all(r"\s+", " ").str.strip_chars()
-    )
+    text = text.str.replace_all(r"\s*\p{Pd}+\s*", "-")
+    return text.str.replace_all(r"\s+", " ").str.strip_chars()
 
 
 def _unaccented(key: pl.Expr) -> pl.Expr:
@@ -153,9 +152,8 @@ class TrackFinder:
     def _by_path(self, paths: pl.Series) -> list[int]:
         """By the rules that match ids to the files of an audio folder."""
         found = [-1] * len(paths)
-        asked = {
-            place: path.strip() for place, path in enumerate(paths) if is_audio_name(path.strip())
-        }
+        stripped = (path.strip() for path in paths)
+        asked = {place: path for place, path in enumerate(stripped) if is_audio_name(path)}
         if not asked:
             return found
         names = _applied(_file_name, _series(list(asked.values()))).implode()

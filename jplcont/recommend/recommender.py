@@ -124,9 +124,8 @@ class Recommender:
     ) -> Recommendations:
         """The `k` best tracks to follow these, and never one of them."""
         rules: Any = {"per_artist": per_artist, "explain": explain, "distinct": distinct}
-        return self.recommend_batch(
-            [playlist], k, titles=[title], allow=allow, block=block, **rules
-        )[0]
+        rules |= {"allow": allow, "block": block}
+        return self.recommend_batch([playlist], k, titles=[title], **rules)[0]
 
     def recommend_batch(
         self,
@@ -143,16 +142,14 @@ class Recommender:
         """What `recommend` gives for each playlist, but faster."""
         check_not_forked()
         limit = None if per_artist is None else _whole("per_artist", per_artist)
-        options = Options(
-            _whole("k", k), self._allowed(allow, block, distinct), limit, explain, distinct
-        )
+        k, allowed = _whole("k", k), self._allowed(allow, block, distinct)
+        options = Options(k, allowed, limit, explain, distinct)
         seeds, answerer = [_as_list(playlist) for playlist in playlists], self._answerer
         titles = [None] * len(seeds) if titles is None else list(map(_text, titles))
         if len(titles) != len(seeds):
             raise InputError(f"there are {len(titles)} titles for {len(seeds)} playlists")
-        found = Ragged.from_lengths(
-            answerer.finder.indices(list(chain.from_iterable(seeds))), list(map(len, seeds))
-        )
+        rows = answerer.finder.indices(list(chain.from_iterable(seeds)))
+        found = Ragged.from_lengths(rows, list(map(len, seeds)))
         known = found.keep(found.values >= 0)
 
         reranks = self._bundle.source != SEQUENCE
@@ -247,10 +244,10 @@ def _catalog_of(
     from jplcont.data.audio.tags import file_tags
 
     rows = []
-    for track_id, source in tracks.items():
+    for track_id, content in tracks.items():
         own = {}
-        if isinstance(source, str | PathLike):
-            own = file_tags(Path(source))._asdict() | {"audio_path": plain_path(Path(source))}
+        if isinstance(content, str | PathLike):
+            own = file_tags(Path(content))._asdict() | {"audio_path": plain_path(Path(content))}
         given = details.get(track_id, {})
         rows.append([track_id, *(_text(given.get(name)) or own.get(name) for name in DETAILS)])
     schema = dict.fromkeys(["track_id", *DETAILS], pl.String)
@@ -267,9 +264,8 @@ def _warn(unknown: list[str], kind: str) -> None:
     if unknown := list(dict.fromkeys(unknown)):
         names = ", ".join(map(repr, unknown[:5])) + (", ..." if len(unknown) > 5 else "")
         message = f"left out {len(unknown):,} {kind} track(s) that the model does not know: "
-        own = takewhile(
-            lambda one: one[0].f_globals is globals(), walk_stack(inspect.currentframe())
-        )
+        stack = walk_stack(inspect.currentframe())
+        own = takewhile(lambda one: one[0].f_globals is globals(), stack)
         warnings.warn(message + names, UnknownTracksWarning, stacklevel=len(list(own)) + 1)
 
 

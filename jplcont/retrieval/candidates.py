@@ -72,9 +72,8 @@ class Retriever:
 
     def _eligible(self, query: Query, rows: np.ndarray) -> np.ndarray:
         """Each once and in order. The rules hold here, whatever a source has proposed."""
-        rows = np.sort(np.append(rows[(rows >= 0) & (rows < self.index.played)], -1)).astype(
-            np.intp
-        )
+        rows = rows[(rows >= 0) & (rows < self.index.played)]
+        rows = np.sort(np.append(rows, -1)).astype(np.intp)
         rows = rows[1:][rows[1:] > rows[:-1]]
         ruled_out = np.sort(np.append(query.ruled_out, self.index.rows))
         rows = rows[ruled_out[ruled_out.searchsorted(rows)] != rows]

@@ -35,9 +35,9 @@ def ranker_reasons(
     evidence = {name: source.propose(query).evidence for name, source in sources.items()}
     for row in rows.tolist():
         name = strongest.get(row, SEQUENCE)
-        weights = (
-            sources[name].explain(query, evidence[name], row) if name in sources else np.zeros(0)
-        )
+        weights: np.ndarray | None = np.zeros(0)
+        if name in sources:
+            weights = sources[name].explain(query, evidence[name], row)
         if weights is None:
             reasons.append((name, history[:0]))
         elif weights.any():

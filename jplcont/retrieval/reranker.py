@@ -46,9 +46,8 @@ class Reranker:
     @one_blas_thread()
     def scores(self, features: np.ndarray) -> np.ndarray:
         if self.source == RERANKED:
-            return ranker_scores(
-                self.ranker, standardised(self.ranker, features[..., self._columns])
-            )
+            wanted = features[..., self._columns]
+            return ranker_scores(self.ranker, standardised(self.ranker, wanted))
         return features[..., self.retriever.columns[self.source].start]
 
     def retrieved(

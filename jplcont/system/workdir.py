@@ -232,9 +232,8 @@ class Workdir:
     def stage(
         self, slot: str, cache_key: Any, fill: Callable[[Path], Summary], *, together: bool = False
     ) -> Stage:
-        return self.finished(slot, cache_key) or self.build(
-            slot, cache_key, fill, together=together
-        )
+        stored = self.finished(slot, cache_key)
+        return stored or self.build(slot, cache_key, fill, together=together)
 
     def use_fit(self, folder: str, origin: Origin) -> None:
         """Note that this is now the latest fit of its slot."""

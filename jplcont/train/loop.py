@@ -193,10 +193,10 @@ def _judge(
 @contextmanager
 def _deferred_interrupts() -> Iterator[threading.Event]:
     """Turn Ctrl-C and SIGTERM into an event, so that the loop can save first."""
-    event = threading.Event()
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
-    earlier = {number: signal.signal(number, lambda *_: event.set()) for number in numbers}
+    event, earlier = threading.Event(), {}
+    if threading.current_thread() is threading.main_thread():
+        for number in signal.SIGINT, signal.SIGTERM:
+            earlier[number] = signal.signal(number, lambda *_: event.set())
     try:
         yield event
     finally:

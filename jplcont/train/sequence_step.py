@@ -1,5 +1,6 @@
 """One training step of a sequence model."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -34,18 +35,12 @@ def sequence_step(
             for some, lookups in zip(taken, _parts(batch), strict=True)
         )
         inputs = jax.lax.with_sharding_constraint(inputs, split_over(mesh))
-        outputs: Any = model.apply(
-            {"params": params["params"]},
-            inputs,
-            rows["positions"],
-            rows.get("slots"),
-            shared["seed"],
-        )
+        weights, slots = {"params": params["params"]}, rows.get("slots")
+        outputs: Any = model.apply(weights, inputs, rows["positions"], slots, shared["seed"])
         flat, ids = outputs.reshape(-1, config.model.width), rows["targets"].ravel()
         if table is None:
-            negative_sums = log_sum(
-                train.precision, flat, *negatives, (_counted_negatives(batch), shared["log_q"])
-            )
+            drawn = _counted_negatives(batch), shared["log_q"]
+            negative_sums = log_sum(train.precision, flat, *negatives, drawn)
         else:
             negative_sums = exact_log_sum(flat, table, ids, played_rows, mesh, train.precision)
         return cross_entropy(flat, targets.reshape(flat.shape), negative_sums).mean()
@@ -56,36 +51,32 @@ def sequence_step(
             for ids in _parts(batch)
         ]
 
+    def exact_loss_of(params: Any, table: Array, batch: Any) -> Array:
+        return loss_of(params, taken_from({OWN: table}, batch), table, batch)
+
     def step(state: State, batch: Any) -> tuple[State, Array]:
         state, rate_scale = dict(state), batch.shared.get("rate_scale", 1.0)
+        params, with_gradients = state["params"], partial(jax.value_and_grad, argnums=(0, 1))
         if sampled:  # the gradient is taken with respect to the rows looked up, never a table
             taken = taken_from(state, batch)
-            loss, (gradient, by_row) = jax.value_and_grad(loss_of, (0, 1))(
-                state["params"], taken, None, batch
-            )
-            damping = train.damping / batch.rows["targets"].size ** 2
-            trained_tables = [] if config.table.frozen else list(taken[0])
-            for name in trained_tables:
-                pairs = zip(_parts(batch), by_row, strict=True)
-                lookups = [(ids[name], rows[name]) for ids, rows in pairs if name in ids]
-                table = state[name], state[f"{name}_optimizer"]
+            loss, (gradient, by_row) = with_gradients(loss_of)(params, taken, None, batch)
+            if not config.table.frozen:
                 rate = rate_scale * train.table_learning_rate
-                state[name], state[f"{name}_optimizer"] = sparse_adagrad(
-                    *table, lookups, rate, damping, mesh
-                )
+                damping = train.damping / batch.rows["targets"].size ** 2
+                for name in taken[0]:
+                    pairs = zip(_parts(batch), by_row, strict=True)
+                    lookups = [(ids[name], rows[name]) for ids, rows in pairs if name in ids]
+                    state[name], state[f"{name}_optimizer"] = sparse_adagrad(
+                        state[name], state[f"{name}_optimizer"], lookups, rate, damping, mesh
+                    )
         else:
-            loss, (gradient, by_row) = jax.value_and_grad(
-                lambda params, table: loss_of(
-                    params, taken_from({OWN: table}, batch), table, batch
-                ),
-                (0, 1),
-            )(state["params"], state[OWN])
+            loss, (gradient, by_row) = with_gradients(exact_loss_of)(params, state[OWN], batch)
             if not config.table.frozen:
                 state[OWN], state["table_optimizer"] = descended(
                     optimizer, state[OWN], state["table_optimizer"], by_row, rate_scale
                 )
         state["params"], state["optimizer"] = descended(
-            optimizer, state["params"], state["optimizer"], gradient, rate_scale
+            optimizer, params, state["optimizer"], gradient, rate_scale
         )
         return state, loss
 

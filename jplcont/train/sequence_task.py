@@ -39,11 +39,9 @@ class _PartBatches(SequenceBatches):
     """Batches that also say what each track's vector is made of."""
 
     def __init__(self, split: Split, config: Config, parts: TrackParts, mesh: Mesh) -> None:
-        own = own_rows(config.train.batch_size, mesh)
-        super().__init__(
-            split.train, split.counts(), config, own, model_class(config.model).objective
-        )
-        self.inputs = input_rows(split.counts()) if config.table.inputs else 0
+        counts, own = split.counts(), own_rows(config.train.batch_size, mesh)
+        super().__init__(split.train, counts, config, own, model_class(config.model).objective)
+        self.inputs = input_rows(counts) if config.table.inputs else 0
         self._lookups = partial(parts.lookups, dropout=config.table.content_dropout)
 
     def __call__(self, step: int) -> Batch:
@@ -95,9 +93,8 @@ def sequence_task(
             squares = first.plays / batches.targets_per_step**2
             for name, size in (OWN, rows), (INPUTS, batches.inputs):
                 if name in state:
-                    state[f"{name}_optimizer"] = (
-                        jnp.zeros(len(state[name])).at[:size].set(squares[:size])
-                    )
+                    zeros = state[f"{name}_optimizer"]
+                    state[f"{name}_optimizer"] = zeros.at[:size].set(squares[:size])
         return state
 
     def first_rows(span: slice) -> np.ndarray:
@@ -110,12 +107,10 @@ def sequence_task(
     queries = split.validation(config.eval.validation_queries, config.seed)
 
     def validate(state: State) -> float:
-        table = state[OWN]
+        table, inputs = state[OWN], state.get(INPUTS)
         if GROUPS in state or CONTENT in state["params"]:
             table = build_table(rows, width, partial(track_vectors, state, parts, mesh), mesh)
-        scorer = sequence_scorer(
-            config.model, state["params"], table, rows, mesh, state.get(INPUTS)
-        )
+        scorer = sequence_scorer(config.model, state["params"], table, rows, mesh, inputs)
         return float(ndcg(target_ranks(scorer, queries, 10), 10).mean())
 
     tables = {OWN: partial(build_table, rows, width, first_rows, mesh)}

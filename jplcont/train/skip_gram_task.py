@@ -57,8 +57,8 @@ def skip_gram_task(config: Config, playlists: Ragged, rows: int, mesh: Mesh) -> 
 
     # These operations are too small for a CPU to share among cores, but it runs several chains
     # side by side.
-    parts = math.gcd(settings.batch_size, 4) if jax.default_backend() == "cpu" else 1
-    parts = parts if mesh.size == 1 else 1
+    on_one_cpu = jax.default_backend() == "cpu" and mesh.size == 1
+    parts = math.gcd(settings.batch_size, 4) if on_one_cpu else 1
 
     def loss_and_lookups(state: State, batch: dict[str, Array]) -> tuple[Any, ...]:
         ids = (batch["tracks"], jnp.concatenate([batch["tracks"], batch["negatives"]], 1))

@@ -111,9 +111,8 @@ def ids_for_unmatched(folder: Path, match: AudioMatch, catalog: Catalog) -> dict
         for track_id, name, place in zip(wanted, names, places, strict=True)
     ]
     folder, places = folder.absolute(), catalog.indices(ids)
-    return {
-        i: folder / name for i, name, place in zip(ids, names, places, strict=True) if place < 0
-    }
+    named = zip(ids, names, places, strict=True)
+    return {track_id: folder / name for track_id, name, place in named if place < 0}
 
 
 def files_by_id(folder: Path, catalog: Catalog) -> dict[str, Path]:

@@ -92,10 +92,8 @@ class PlaylistKnn(CandidateSource):
         likeness, before, after = (values.take(hits) for values in alignment[1:])
         squares, before = likeness * likeness, before.astype(float)
         weights = squares * squares, before * before * before, before * likeness, before * squares
-        sums = [
-            sums_by_candidate(found, one, len(candidates))
-            for one in (*weights, after * likeness, None)
-        ]
+        every = *weights, after * likeness, None
+        sums = [sums_by_candidate(found, one, len(candidates)) for one in every]
         return np.log1p(_SCALES * np.array([count.scores[count.find(candidates)], *sums]))
 
     def explain(self, query: Query, alignment: Alignment, row: int) -> np.ndarray:
