@@ -78,11 +78,12 @@ def learn_content(
     state, summary = fitting.run(task, steps, every, config.cnn.patience)
 
     everything, size = np.arange(len(rows)), config.cnn.batch_size
-    predicted, tested = fitting.new_matrix(PREDICTED, len(rows)), []
+    predicted = fitting.new_matrix(PREDICTED, len(rows)) if cluster.leading() else None
+    tested = []
     parts = predictions(model, state["params"], clips.content, everything, size, mesh)
     for start, part in zip(range(0, len(rows), size), parts, strict=True):
         tested.append(part[test[slice(*np.searchsorted(test, [start, start + size]))] - start])
-        if cluster.leading():
+        if predicted is not None:
             predicted[start : start + size] = part
     if cluster.leading():
         encoder = jax.device_get(state["params"]) | {"front_end": front_end}

@@ -61,7 +61,7 @@ class Fitting:
         """Zeros of the model's width: a mapped file, or in processes that write none, memory."""
         shape = (rows, self.config.model.width)
         if not cluster.leading():
-            return np.zeros(shape, np.float32)  # which takes no room until it is filled
+            return np.zeros(shape, np.float32)
         matrix = np.lib.format.open_memmap(self.out / name, "w+", np.float32, shape)
         # Otherwise a full disk would end the process with SIGBUS instead of an error.
         if hasattr(os, "posix_fallocate"):

@@ -124,8 +124,9 @@ class Recommender:
     ) -> Recommendations:
         """The `k` best tracks to follow these, and never one of them."""
         rules: Any = {"per_artist": per_artist, "explain": explain, "distinct": distinct}
-        rules |= {"allow": allow, "block": block}
-        return self.recommend_batch([playlist], k, titles=[title], **rules)[0]
+        return self.recommend_batch(
+            [playlist], k, titles=[title], allow=allow, block=block, **rules
+        )[0]
 
     def recommend_batch(
         self,
