@@ -98,7 +98,7 @@ class Encoder:
 
     def read(self, tracks: Sequence[TrackContent]) -> tuple[ContentBatch, dict[int, str]]:
         """The usable tracks, in order, and what is wrong with each of the others."""
-        shape, audio = self.input_shape, len(self.input_shape) > 1
+        shape, audio = self.input_shape, not self.takes_features
         if any(isinstance(track, str | PathLike) != audio for track in tracks):
             wanted = "audio files" if audio else f"vectors of {shape[0]} features"
             raise InputError(f"this model's encoder takes {wanted}, as it did in training")

@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from jplcont.data.groups import members
 from jplcont.data.ragged import Ragged
+from jplcont.retrieval.lists import ordered
 from jplcont.retrieval.title_words import one_slip_from, words_of
 
 _LONGEST = 100  # characters of a title that count
@@ -36,10 +38,8 @@ class TitleIndex:
                     spellings.append(words)
 
         numbers = np.fromiter((number_of.get(name, -1) for name in names), np.int32, len(names))
-        titled = np.flatnonzero(numbers >= 0)
-        sizes = np.bincount(numbers[titled], minlength=len(spellings))
-        in_order = titled[np.argsort(numbers[titled], kind="stable")]
-        self._playlists = Ragged.from_lengths(in_order, sizes)
+        self._playlists = members(numbers[:, None], len(spellings))
+        sizes = self._playlists.lengths
         self._title_uses = dict(zip(self._numbers, sizes.tolist(), strict=True))
 
         self._single_words = {word for words in spellings for word in words}
@@ -62,8 +62,7 @@ class TitleIndex:
         for key, likeness in _readings("".join(words), self._title_uses).items():
             scores[self._numbers[key]] = max(scores[self._numbers[key]], likeness)
 
-        alike = np.flatnonzero(scores >= _ALIKE)
-        best = alike[np.argsort(-scores[alike], kind="stable")[:limit]]
+        best = ordered(np.where(scores >= _ALIKE, scores, 0), limit)
         starts, sizes = self._playlists.offsets[best], self._playlists.offsets[best + 1]
         sizes = np.diff(np.minimum(np.cumsum(sizes - starts), limit), prepend=0)
         playlists = self._playlists.spans(starts, sizes).values

@@ -41,12 +41,12 @@ def test_tracks_played_together_get_similar_vectors(tmp_path, trainer):
     summary = learn_vectors(
         Fitting(config, mesh_of(1), tmp_path, lambda _: tmp_path, tmp_path, None), GENRES, 41
     )
-    *vectors, unplayed = np.load(tmp_path / VECTORS)
+    *vectors, cold = np.load(tmp_path / VECTORS)
     cosines = np.array(vectors) @ np.array(vectors).T
     same = np.arange(40)[:, None] // 10 == np.arange(40) // 10
     assert cosines[same].min() > cosines[~same].max()
     np.testing.assert_allclose(np.diag(cosines), 1, atol=1e-5)
-    assert not unplayed.any() and not summary["out_of_time"]
+    assert not cold.any() and not summary["out_of_time"]
 
 
 def test_given_vectors_go_to_the_rows_of_their_tracks(tmp_path):
