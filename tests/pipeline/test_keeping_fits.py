@@ -86,7 +86,8 @@ def test_the_bound_holds_and_includes_the_longest_with_its_sources(fits):
     kept = {one["folder"] for one in (*manifest["stages"].values(), *manifest["set_aside"])}
     for models in {one for one in kept if one in lengths}, manifest["fits"].keys():
         assert set(list(lengths)[-3:]) <= models and len(models) <= 5
-        assert np.array_equal(np.max([lengths[one] for one in models], 0), np.max(fits, 0))
+        reached = [(lengths[one].step, lengths[one].seconds) for one in models]
+        assert np.array_equal(np.max(reached, 0), np.max(fits, 0))
         assert {one.replace("model", "vectors") for one in models} <= kept
     assert not thinned(manifest, lengths, spares=False)["set_aside"]
 
