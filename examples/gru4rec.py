@@ -44,13 +44,15 @@ jplcont.register_model("gru4rec", GRU4Rec)
 
 def main(playlists: str | None = None, workdir: str = "runs/gru4rec") -> None:
     generated = [[f"track{(first + 3 * n) % 200}" for n in range(12)] for first in range(200)]
+    if not playlists:
+        print("These playlists are generated from one rule, so a perfect score is easy.")
     settings = {"model.kind": "gru4rec", "train.steps": None if playlists else 100}
     trained = jplcont.fit(playlists or generated, workdir, settings=settings)
     for system, scores in trained.results["systems"].items():
         print(f"{system}: NDCG@10 {scores['ndcg@10']:.4f}")
 
     model = jplcont.Recommender.load(workdir, rerank=False)
-    seed = model.catalog.ids[:1]
+    seed = jplcont.Evaluator.load(workdir).train[0][:1]
     print(f"After {seed[0]}:", *(track.track_id for track in model.recommend(seed, k=5)))
 
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from importlib.metadata import version
@@ -15,6 +16,8 @@ os.environ["XLA_FLAGS"] = (
 )
 if version("jaxlib").startswith("0.10."):  # later releases have only the slower code generator
     os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
+
+gc.set_threshold(50_000)  # tracing makes so many objects that collecting them is much of its time
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

@@ -142,7 +142,7 @@ def report_hardware(monkeypatch, accelerated=False, devices=4, bfloat16=False):
     """Commands then run on this many of the virtual devices, and are sized for such a machine."""
     hardware = Hardware(accelerated, devices, bfloat16)
     monkeypatch.setattr("jplcont.pipeline.stages.hardware", lambda: hardware)
-    for module in "fits", "evaluation":
+    for module in "fit_cache", "evaluation":
         monkeypatch.setattr(f"jplcont.pipeline.{module}.device_mesh", lambda: mesh_of(devices))
 
 

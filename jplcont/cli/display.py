@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePath
 
 from jplcont.system.manifest import Summary
 
 _SHOWN_METRICS = ("ndcg@1", "ndcg@10", "ndcg@100", "hr@10", "hr@100", "map@10")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # a title must not steer the terminal
+_UNREACHABLE = "repeat a seed track or occur in no training, so every system misses them."
 _SUBMISSION = (
     "Wrote {playlists:,} answers to {path}. The model does not know {unknown_seed_tracks:,} "
     "seed tracks, and {most_played:,} playlists got the most played tracks."
@@ -121,7 +123,8 @@ def _fits(fits: Summary) -> Iterator[str]:
             ending += ", by an earlier command"
         yield f"{name}: {steps}{fit['seconds']:.0f} s{ending}."
         if fit.get("ranker", {}).get("source", "reranked") != "reranked":
-            yield f"  Reranking did not validate better, so the {fit['ranker']['source']} answers."
+            source = fit["ranker"]["source"]
+            yield f"  The ranker did not validate better, so answers are ranked by {source} alone."
         if fit.get("test_tracks"):
             yield f"  On {fit['test_tracks']:,} tracks that it never heard:"
             for label, key in ("cosine", "cosine"), ("nearest artist is right", "nearest_artist"):
@@ -181,9 +184,12 @@ def _outside_lists(counts: Summary) -> Iterator[str]:
 def _comparison(runs: Summary) -> Iterator[Iterable[str]]:
     first = next(iter(runs))
     differing = list(runs[first]["settings"])
-    rows = [["run", *differing, "queries", "system", "NDCG@10", "95%", "HR@10", "NDCG@10 against"]]
+    rows = [["run", *differing, "queries", "system", "NDCG@10", "95%", "HR@10", "difference"]]
     for path, run in runs.items():
-        values = ("-" if value is None else str(value) for value in run["settings"].values())
+        values = (
+            _brief(run["settings"][name], [one["settings"][name] for one in runs.values()])
+            for name in differing
+        )
         head = [path, *values, f"{run['queries']:,}"]
         for one in {
             one["system"]: one for one in (run["sequence_model"], run["answering"])
@@ -191,21 +197,26 @@ def _comparison(runs: Summary) -> Iterator[Iterable[str]]:
             against = "" if path == first else "not paired"
             if one["differences"]:
                 gain = one["differences"]["ndcg@10"]
-                against = (
-                    "{}: {difference:+.4f} ({interval[0]:+.4f} to {interval[1]:+.4f}, p {p:.3f})"
-                )
+                against = "from {}: {difference:+.4f} ({interval[0]:+.4f} to {interval[1]:+.4f}, p {p:.3f})"
                 against = against.format(run["paired_with"], **gain)
             interval = "{:.4f}-{:.4f}".format(*one["intervals"]["ndcg@10"])
             ndcg, hits = (f"{one['metrics'][metric]:.4f}" for metric in ("ndcg@10", "hr@10"))
             rows.append([*head, one["system"], ndcg, interval, hits, against])
             head = [""] * len(head)
     yield _aligned(rows)
-    yield [
-        f"{path} was tested on other queries than {first}, so the two are not paired, and a gap "
-        "between their scores may come from the queries."
-        for path, run in runs.items()
-        if not run["same_queries_as_first"]
-    ]
+    if others := [path for path, run in runs.items() if not run["same_queries_as_first"]]:
+        yield [
+            f"Tested on other queries than {first}: {', '.join(others)}.",
+            "A gap between runs that are not paired may come from their queries.",
+        ]
+
+
+def _brief(value: object, others: list[object]) -> str:
+    """A path goes by its name, if that tells it from the `others`."""
+    names = {PurePath(str(one)).name for one in others}
+    if value is None:
+        return "-"
+    return PurePath(str(value)).name if len(names) == len(set(others)) else str(value)
 
 
 def _systems(title: str, scores: Summary) -> Iterator[str]:
@@ -223,7 +234,7 @@ def _systems(title: str, scores: Summary) -> Iterator[str]:
         rows.append([name, *values, interval, against])
     yield from _aligned(rows)
     if missed := scores["unreachable"]:
-        yield f"{missed:,} targets ({missed / queries:.1%}) are repeats or unknown: all misses."
+        yield f"{missed:,} targets ({missed / queries:.1%}) {_UNREACHABLE}"
 
 
 def _challenge(groups: Summary) -> Iterator[str]:

@@ -5,9 +5,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from jplcont.config.settings import flattened
 from jplcont.errors import InputError, check_not_url
-from jplcont.eval.scores import query_values, summary_of
+from jplcont.eval.metrics import per_query
+from jplcont.eval.scores import summary_of
 from jplcont.eval.statistics import Values
 from jplcont.eval.tasks import MAIN, NextTrack
 from jplcont.pipeline.evaluation import last_tested
@@ -37,10 +40,14 @@ def _run(path: str) -> _Run:
         if settings[name] and is_given(settings[name]):
             settings[name] = f"from Python, {Path(settings[name]).parent.name[-8:]}"
     assert isinstance(task, NextTrack) and task.asked
-    # By id, since two workdirs may number the same tracks differently.
+    # By id and in the order of their hashes, since workdirs may number and order them differently.
     ids, seeds = catalog.frame["track_id"].hash().to_numpy(), task.asked.seeds
-    queries = checksum(ids[seeds.values], seeds.offsets, ids[task.asked.truths.values])
-    systems = [(name, query_values(one[0][MAIN])) for name, one in tested.ours.items()]
+    places = np.arange(len(seeds.values)) - seeds.offsets[seeds.owners()]
+    terms = ids[seeds.values] * (2 * places + 3).astype(np.uint64)
+    hashes = np.add.reduceat(terms, seeds.offsets[:-1]) + ids[task.asked.truths.values]
+    order = np.argsort(hashes, kind="stable")
+    queries = checksum(hashes[order])
+    systems = [(name, per_query(one[0][MAIN]["ranks"][order])) for name, one in tested.ours.items()]
     return _Run(settings, queries, systems[0], systems[-1])
 
 

@@ -140,7 +140,9 @@ class Evaluator:
         counts: dict[str, Summary] = {}
         for name, by_query in lists.items():
             if name in own or not isinstance(name, str):
-                raise InputError(f"a system needs a name of its own, as text, unlike {name!r}")
+                raise InputError(
+                    f"{name!r} cannot name a system; choose text other than {list(own)}"
+                )
             with blaming(f"the lists of {name!r}"):
                 outcome, counts[name] = self._outcome(by_query)
             outcomes[name] = [outcome]

@@ -1,6 +1,7 @@
 """`jplcont.fit`: the `run` command, from Python."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
@@ -16,7 +17,7 @@ from jplcont.recommend.recommender import Recommender
 from jplcont.system import cluster
 from jplcont.system.allocator import keep_freed_memory
 from jplcont.system.forks import check_not_forked
-from jplcont.system.given import delete_unused_given, store_given
+from jplcont.system.given import delete_unused_given, is_given, store_given
 from jplcont.system.workdir import Workdir
 
 
@@ -71,8 +72,19 @@ def fit(
                 del content  # it can be gigabytes
             chosen = Settings.of("run", preset, overrides, saved_settings(folder))
             results = run_stages("run", folder, chosen)
+        except InputError as error:
+            raise InputError(_in_python_terms(str(error), overrides)) from error.__cause__
         finally:
             delete_unused_given(folder.path, folder.manifest)
         model = Recommender.load(folder.path)
     model.results = results
     return model
+
+
+def _in_python_terms(message: str, overrides: Mapping[str, Any]) -> str:
+    for name, path in overrides.items():
+        if is_given(path):
+            message = message.replace(path, f"<{name}>")
+    if flag := re.search(r"--(\w+\.\w+)", message):
+        message += f'. In Python a flag is a setting, as in settings={{"{flag[1]}": ...}}'
+    return message

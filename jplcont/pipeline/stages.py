@@ -14,15 +14,15 @@ from jplcont.data.splits import Partition, Split, rows_of
 from jplcont.errors import InputError
 from jplcont.models.content import encoder_name
 from jplcont.models.sequence import BUILT_IN
-from jplcont.models.sequence.registered import code_digest
+from jplcont.models.sequence.registered import check_reach, code_digest
 from jplcont.pipeline.budget import Budget
 from jplcont.pipeline.cold_start import Predicted, with_test_rows
 from jplcont.pipeline.content_vectors import Clips, learn_content
-from jplcont.pipeline.fits import Fits
+from jplcont.pipeline.fit_cache import Fits
 from jplcont.pipeline.fitting import Fitting
 from jplcont.pipeline.inputs import Inputs
 from jplcont.pipeline.memory import check_memory
-from jplcont.pipeline.model_fits import TrainingInputs, learn_scored, learn_served
+from jplcont.pipeline.model_training import TrainingInputs, learn_scored, learn_served
 from jplcont.pipeline.plan import Plan
 from jplcont.pipeline.sizing import sized
 from jplcont.pipeline.splitting import Splitter
@@ -206,6 +206,7 @@ class Experiment:
             upstream.append(checksum(groups))
         if config.model.kind not in BUILT_IN:
             upstream.append(code_digest(config.model))
+            check_reach(config.model)
 
         def learn(fitting: Fitting) -> Summary:
             summary = learn_scored(fitting, self.split, training, pretrained, groups)

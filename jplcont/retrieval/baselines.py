@@ -9,11 +9,11 @@ import numpy as np
 from jplcont.data.ragged import Ragged
 from jplcont.retrieval.inverted_index import InvertedIndex
 from jplcont.retrieval.lists import Top, ordered, stacked
+from jplcont.retrieval.parallel import spreading
 from jplcont.retrieval.sources.base import Query, VoteCount, Votes
 from jplcont.retrieval.sources.neighbours import PlaylistKnn, neighbour_votes
 from jplcont.retrieval.sources.popularity import Popularity
 from jplcont.retrieval.sources.rules import SequentialRules, rule_votes
-from jplcont.retrieval.spreading import spreading
 
 
 @dataclass(frozen=True, eq=False)

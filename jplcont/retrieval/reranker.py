@@ -13,10 +13,10 @@ from jplcont.retrieval.blas import one_blas_thread
 from jplcont.retrieval.candidates import Candidates, Retriever
 from jplcont.retrieval.inverted_index import REACH
 from jplcont.retrieval.lists import Top, stacked
+from jplcont.retrieval.parallel import spreading
 from jplcont.retrieval.scorers import DotScorer
 from jplcont.retrieval.sources.base import DEPTH
 from jplcont.retrieval.sources.sequence_model import SEQUENCE, sequence_features
-from jplcont.retrieval.spreading import spreading
 
 RERANKED = "reranked"
 Ranker = dict[str, Any]  # the network's weights, the "features" by name, their "mean" and "scale"

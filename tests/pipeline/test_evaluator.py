@@ -11,7 +11,15 @@ from jplcont import Evaluator, InputError, Recommender, read_playlists
 from jplcont.cli.display import as_text
 from jplcont.cli.main import main
 from jplcont.data.formats.ranked_lists import read_lists
-from tests.support import MODEL_ALONE, SMALL_FLAGS, STORED, launch, refusal, stage_folders
+from tests.support import (
+    MODEL_ALONE,
+    SMALL_FLAGS,
+    STORED,
+    launch,
+    refusal,
+    stage_folders,
+    write_lists,
+)
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +81,7 @@ def test_ranks_count_as_given_and_a_missing_list_is_a_reported_miss(
         ({"mine": {"3": [], 3: []}}, "two lists"),
         ({"mine": {"3": "track0001"}}, "a str stands where a list should"),
         ({"3": ["track0001"]}, "by system and by query"),
-        ({"popularity": {}}, "a name of its own"),
+        ({"popularity": {}}, "cannot name a system"),
     ],
 )
 def test_bad_lists_get_a_clear_error(evaluator, lists, words):
@@ -149,8 +157,11 @@ def test_the_seed_groups_of_the_challenge_are_asked_too(titled, tmp_path):
     assert groups["title only"]["systems"]["mine"] == {"r_precision": 0, "ndcg": 0, "clicks": 51}
 
 
-def test_compare_pairs_only_runs_with_the_same_queries(trained, workdir, tmp_path, capsys):
-    brief = launch("run", workdir, *SMALL_FLAGS, *MODEL_ALONE, "--train.steps=2")
+def test_compare_pairs_only_runs_with_the_same_queries(
+    trained, playlists, workdir, tmp_path, capsys
+):
+    shuffled = write_lists(tmp_path / "shuffled.txt", playlists[::-1])
+    brief = launch("run", workdir, shuffled, *SMALL_FLAGS, *MODEL_ALONE, "--train.steps=2")
     old = shutil.copytree(STORED / "release_0.2", tmp_path / "old")
     capsys.readouterr()
     assert main(["compare", str(trained[0]), str(workdir), str(old), "--json"]) == 0
@@ -162,4 +173,6 @@ def test_compare_pairs_only_runs_with_the_same_queries(trained, workdir, tmp_pat
     paired = second["sequence_model"]["differences"]["ndcg@10"]
     assert paired["difference"] == pytest.approx(gap) and paired["interval"][1] < 0
     assert third["paired_with"] is None and third["answering"]["differences"] is None
-    assert as_text(result).count("was tested on other queries") == 1
+    assert as_text(result).count("not paired") == 3 and f"than {trained[0]}: {old}." in as_text(
+        result
+    )

@@ -59,6 +59,18 @@ def test_large_ids_beside_a_missing_one_stay_apart(tmp_path):
     assert read_playlists(tmp_path / name).to_lists() == [[str(2**53), str(2**53 + 1)]]
 
 
+def test_dates_under_an_unknown_name_are_not_passed_over(tmp_path):
+    frame = pd.DataFrame(ROWS).drop(columns="timestamp").assign(aired=DATES)
+    path = tmp_path / "plays.parquet"
+    path.write_bytes(as_file("playlists", frame)[1])
+    with pytest.raises(InputError, match="not in the order of the dates in 'aired'"):
+        read_playlists(path)
+    assert read_playlists(path, {"order": "aired"}).to_lists() == LISTS
+    assert read_playlists(path, {"order": "none"}).to_lists()[0] == ["30", "7", "5"]
+    frame.sort_values("aired").to_csv(tmp_path / "plays.csv", index=False)
+    assert read_playlists(tmp_path / "plays.csv").to_lists() == LISTS
+
+
 def test_ids_in_lists_stay_as_they_are(tmp_path):
     lists = [["track_id", "1e+5", "a b", "007", "2.0", "Total"]]
     name, content = as_file("playlists", lists)
@@ -115,7 +127,7 @@ def test_lists_and_frames_train_once_and_the_commands_go_on_from_them(tmp_path):
         )
 
     copies = set(tmp_path.glob("stages/given-*/*"))
-    with pytest.raises(InputError, match="no track column"):
+    with pytest.raises(InputError, match=r'^<playlists>: has no track.*settings={"columns.track"'):
         jplcont.fit(pl.DataFrame({"a": [1]}), tmp_path, settings=settings)
     assert set(tmp_path.glob("stages/given-*/*")) == copies
     moved = shutil.move(tmp_path, tmp_path.with_name("moved"))

@@ -17,8 +17,8 @@ from jplcont.retrieval.candidates import Retriever
 from jplcont.retrieval.inverted_index import InvertedIndex
 from jplcont.retrieval.reranker import Reranker
 from jplcont.retrieval.scorers import mean_vector_scorer, sequence_scorer
+from jplcont.retrieval.sources.artists_and_albums import in_history
 from jplcont.retrieval.sources.base import Proposal, Query
-from jplcont.retrieval.sources.groups import in_history
 from jplcont.retrieval.sources.neighbours import PlaylistKnn, nearest_playlists, neighbour_votes
 from jplcont.retrieval.sources.rules import rule_votes
 from jplcont.train.sequence_task import sequence_task
@@ -70,7 +70,7 @@ def test_a_list_is_full_ordered_unseen_allowed_and_independent_of_its_batch(scor
 def test_workers_give_the_lists_of_one_process(scorers, name, monkeypatch):
     seeds, allowed = Ragged.from_lists([[], *random_lists(70, ROWS)]), np.arange(ROWS) % 3 > 0
     alone = scorers[name].top(seeds, 20, allowed)
-    monkeypatch.setattr("jplcont.retrieval.spreading.FEWEST", 1)
+    monkeypatch.setattr("jplcont.retrieval.parallel.FEWEST", 1)
     monkeypatch.setattr("jplcont.retrieval.reranker._AT_ONCE", 64)
     spread = scorers[name].top(seeds, 20, allowed)
     np.testing.assert_array_equal(spread[0], alone[0])

@@ -43,11 +43,17 @@ def model_class(config: ModelConfig) -> type[SequenceModel]:
         installed = entry_points(group=_ENTRY_POINTS)
         if config.kind not in installed.names:
             raise InputError(
-                f"the sequence model {config.kind!r} is none of "
+                f"unknown sequence model {config.kind!r}; the known ones are "
                 f"{', '.join(sorted({*MODELS, *installed.names}))}. For a model of your own, call "
                 "jplcont.register_model first, or install the package that has it"
             )
-        register_model(config.kind, installed[config.kind].load())
+        entry = installed[config.kind]
+        try:
+            register_model(config.kind, entry.load())
+        except (ImportError, AttributeError) as error:
+            raise InputError(
+                f"the entry point {entry.name} = {entry.value} fails: {error}"
+            ) from error
     return MODELS[config.kind]
 
 

@@ -44,6 +44,33 @@ def code_digest(config: ModelConfig) -> str:
     return checksum(*parts)[:16]
 
 
+def check_reach(config: ModelConfig) -> None:
+    """Refuse a model that sees its own targets, or the other playlists of its row."""
+    model, rng, length = sequence_model(config), np.random.default_rng(0), config.length
+    second = length // 2  # where the row's second playlist starts
+    positions = np.append(np.arange(second), np.arange(length - second))[None].repeat(4, 0)
+    asked = max(length - 2, second)
+    slots = np.array([[second - 1, second, asked]] * 4)
+    # The same row four times: as it is, with either playlist changed, and with the target changed.
+    vectors = rng.normal(size=(1, length, config.width)).astype("f4").repeat(4, 0)
+    vectors[1, :second] *= -1
+    vectors[2, second:] *= -1
+    vectors[3, slice(asked + 1, None) if model.objective == "next" else asked] *= -1
+    params = jax.jit(model.init)(jax.random.key(0), vectors, positions, slots)
+    # Weights that start at zero would hide what they connect.
+    params = jax.tree.map(lambda one: one + rng.normal(0, 0.02, one.shape).astype("f4"), params)
+    outputs = np.asarray(jax.jit(model.apply)(params, vectors, positions, slots))
+    changed = np.abs(outputs - outputs[0]).max(-1) > 1e-4 * np.abs(outputs).max()
+    if changed[3, 2]:
+        hidden = "any later slot" if model.objective == "next" else "the vectors at `slots`"
+        raise InputError(f"the model {config.kind!r} sees its targets: it must not read {hidden}")
+    if changed[1, 1:].any() or changed[2, 0]:
+        raise InputError(
+            f"the model {config.kind!r} lets one playlist of a row affect another; it must start "
+            "afresh wherever `positions` is 0"
+        )
+
+
 def check_weights(config: ModelConfig, params: Any) -> None:
     if config.kind not in BUILT_IN and _traced(config, config.length)[1] != _shapes(params):
         raise InputError(

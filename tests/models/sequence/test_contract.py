@@ -11,6 +11,7 @@ import jplcont
 from examples import gru4rec
 from jplcont import InputError
 from jplcont.models.sequence import MODELS, model_class, sequence_model
+from jplcont.models.sequence.registered import check_reach
 from tests.support import ALONE, ids, random_lists, small_config
 
 POSITIONS = np.array([[0, 1, 2, 0, 1, 2, 3, 4]])  # two playlists in one row
@@ -101,8 +102,34 @@ def test_a_model_whose_code_has_changed_is_never_taken_for_the_stored_one(tmp_pa
     with pytest.raises(InputError, match="other weights than the stored model"):
         jplcont.Recommender.load(tmp_path)
     monkeypatch.delitem(MODELS, "mine")
-    with pytest.raises(InputError, match=r"'mine' is none of .*register_model"):
+    with pytest.raises(InputError, match=r"unknown sequence model 'mine'.*register_model"):
         jplcont.Recommender.load(tmp_path)
+
+
+@pytest.mark.parametrize("kind, length", [("gru4rec", 2), ("bert4rec", 8)])
+def test_the_check_of_a_registered_model_passes_a_sound_one(kind, length):
+    assert check_reach(small_config(model__kind=kind, model__length=length).model) is None
+
+
+@pytest.mark.parametrize(
+    "objective, padding, words",
+    [
+        ("next", "SAME", "later slot"),
+        ("next", "CAUSAL", "affect another"),
+        ("masked", "CAUSAL", "at `slots`"),
+    ],
+)
+def test_a_model_that_sees_too_much_is_refused(objective, padding, words, monkeypatch):
+    class Convolution(Last):
+        @nn.compact
+        def __call__(self, vectors, positions, slots=None, seed=None):
+            convolve = nn.Conv(16, 5, padding=padding, kernel_init=nn.initializers.zeros)
+            return jplcont.at_slots(convolve(vectors), slots)
+
+    Convolution.objective = objective
+    monkeypatch.setitem(MODELS, "mine", Convolution)
+    with pytest.raises(InputError, match=words):
+        check_reach(small_config(model__kind="mine").model)
 
 
 @pytest.mark.parametrize(
@@ -125,7 +152,9 @@ def test_an_installed_package_is_found_but_a_stored_name_imports_nothing(tmp_pat
     (tmp_path / "theirs.py").write_text("from examples.gru4rec import GRU4Rec as Theirs")
     (package := tmp_path / "theirs-1.dist-info").mkdir()
     (package / "METADATA").write_text("Name: theirs\nVersion: 1\n")
-    (package / "entry_points.txt").write_text("[jplcont.models]\nplugin = theirs:Theirs\n")
+    (package / "entry_points.txt").write_text(
+        "[jplcont.models]\nplugin = theirs:Theirs\nbad = theirs:No\n"
+    )
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr("jplcont.models.sequence.MODELS", dict(MODELS))
     for name in "theirs", "theirs:Theirs", "theirs.Theirs":
@@ -133,3 +162,5 @@ def test_an_installed_package_is_found_but_a_stored_name_imports_nothing(tmp_pat
             small_config(model__kind=name)
     assert "theirs" not in sys.modules
     assert model_class(small_config(model__kind="plugin").model) is gru4rec.GRU4Rec
+    with pytest.raises(InputError, match="entry point bad = theirs:No fails"):
+        small_config(model__kind="bad")

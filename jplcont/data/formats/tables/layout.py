@@ -20,6 +20,7 @@ from jplcont.errors import InputError
 
 _SAMPLE_ROWS = 200
 _SPOTIFY_ENTRY = r"^(?:spotify:|https?://open\.spotify\.com/(?:[a-z-]+/)?)(?:track|local|episode)\b"
+_ISO_DATE = r"^\d{4}-\d\d-\d\d"
 _EXPORTIFY_MIN_COLUMNS = 12
 
 
@@ -115,6 +116,8 @@ def playlist_layout(table: Table, flags: Mapping[str, str]) -> Layout:
         with_values = [one.name for one in sample if one.count() and one.name != layout.track]
         any_date_orders = bool(layout.playlist) and not layout.is_exportify
         layout.order = _order_columns(with_values, any_date_orders)
+        if any_date_orders and not layout.order:
+            _check_no_other_order(table, layout, sample)
     if TIME in flags:
         layout.time = time_columns([one.name for one in sample if one.count()], flagged)
     return layout
@@ -139,6 +142,24 @@ def _order_columns(names: list[str], any_date_orders: bool) -> list[str]:
     if {"date", "time"} <= by_key.keys():
         return [by_key["date"], by_key["time"]]
     return [roles["maybe_time"]]
+
+
+def _check_no_other_order(table: Table, layout: Layout, sample: pl.DataFrame) -> None:
+    """Refuses to keep the order of the rows when an unknown column of dates contradicts it."""
+    used = {layout.track, layout.name, *layout.playlist}
+    for column in sample:
+        if column.name in used or is_understood(column.name) or not _mostly(column, _ISO_DATE):
+            continue
+        dates = as_text(pl.col(column.name))
+        if (
+            table.rows.select((dates < dates.shift()).any().over(layout.playlist).any())
+            .collect()
+            .item()
+        ):
+            raise InputError(
+                f"the rows are not in the order of the dates in {quoted(column.name)}. To sort by "
+                "that column, name it with --columns.order; otherwise pass --columns.order=none"
+            )
 
 
 def _check_single_playlist(
