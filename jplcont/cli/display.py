@@ -10,6 +10,7 @@ from jplcont.system.manifest import Summary
 _SHOWN_METRICS = ("ndcg@1", "ndcg@10", "ndcg@100", "hr@10", "hr@100", "map@10")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # a title must not steer the terminal
 _UNREACHABLE = "repeat a seed track or occur in no training, so every system misses them."
+_DIFFERENCE = "from {}: {difference:+.4f} ({interval[0]:+.4f} to {interval[1]:+.4f}, p {p:.3f})"
 _SUBMISSION = (
     "Wrote {playlists:,} answers to {path}. The model does not know {unknown_seed_tracks:,} "
     "seed tracks, and {most_played:,} playlists got the most played tracks."
@@ -197,8 +198,7 @@ def _comparison(runs: Summary) -> Iterator[Iterable[str]]:
             against = "" if path == first else "not paired"
             if one["differences"]:
                 gain = one["differences"]["ndcg@10"]
-                against = "from {}: {difference:+.4f} ({interval[0]:+.4f} to {interval[1]:+.4f}, p {p:.3f})"
-                against = against.format(run["paired_with"], **gain)
+                against = _DIFFERENCE.format(run["paired_with"], **gain)
             interval = "{:.4f}-{:.4f}".format(*one["intervals"]["ndcg@10"])
             ndcg, hits = (f"{one['metrics'][metric]:.4f}" for metric in ("ndcg@10", "hr@10"))
             rows.append([*head, one["system"], ndcg, interval, hits, against])

@@ -80,7 +80,11 @@ def test_only_what_a_change_affects_is_done_again(workdir, corpus):
     assert rebuilt(workdir, "run", *flags, "--eval.queries=50") == {
         f"{one}.sample" for one in scores
     }
-    assert rebuilt(workdir, "run", *run_flags(corpus, steps=160)) == {"scored", "model", "scores.model"}
+    assert rebuilt(workdir, "run", *run_flags(corpus, steps=160)) == {
+        "scored",
+        "model",
+        "scores.model",
+    }
     assert rebuilt(workdir, "cnn") == set()
     launch("prune", workdir)
     assert len(list((workdir / "stages").iterdir())) == len(stage_folders(workdir))

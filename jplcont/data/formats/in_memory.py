@@ -77,6 +77,9 @@ def _series(column: Any) -> pl.Series:
         return pl.Series(column.to_numpy("datetime64[us]"))
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(column.to_numpy(), nan_to_null=True)
+    if column.dtype.name == "category" or column.dtype.kind in "iuf":  # each value only once
+        codes, distinct = column.factorize()
+        return _series(distinct.astype(object)).gather(pl.Series(codes).replace(-1, None))
     values = column.astype(object).where(column.notna(), None).tolist()
     if set(map(type, values)) <= {str, NoneType}:
         return pl.Series(values, dtype=pl.String)
