@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ from jplcont.cli.flags import Request
 from jplcont.cli.overwriting import check_out
 from jplcont.config.settings import Columns
 from jplcont.data.audio.files import is_audio_name
-from jplcont.data.audio.spellings import located
 from jplcont.data.catalog import Catalog
 from jplcont.data.content import arranged
 from jplcont.data.formats import read_playlists, read_tracks
@@ -46,15 +46,11 @@ def _read(model: Recommender, request: Request, path: str) -> tuple[Playlists, l
     """A file, and its tracks under the model's ids where their id, name or path leads to one."""
     columns = {name: request.overrides.get(f"columns.{name}", "") for name in vars(Columns())}
     playlists = read_playlists(Path(path).expanduser(), columns)
-    found, known = model.finder.indices_of(playlists.catalog), model.catalog.ids
-    ids = [known[row] if row >= 0 else playlists.catalog.ids[n] for n, row in enumerate(found)]
-    lists = [[ids[index] for index in one] for one in playlists.tracks.to_lists()]
-    for number in playlists.folders:  # "01.mp3" is the file beside its playlist, if there is one
-        paths = located(playlists, number)
-        for place, row in zip(paths, model.finder.at_files(paths.values()), strict=True):
-            if row >= 0:
-                lists[number][place] = known[row]
-    return playlists, lists
+    rows = model.finder.entries_of(playlists, model.finder.indices_of(playlists.catalog)).tolist()
+    known, own, lists = model.catalog.ids, playlists.catalog.ids, playlists.tracks
+    pairs = zip(rows, lists.values.tolist(), strict=True)
+    ids = [known[row] if row >= 0 else own[place] for row, place in pairs]
+    return playlists, [ids[start:end] for start, end in pairwise(lists.offsets.tolist())]
 
 
 def recommend(request: Request) -> Summary:

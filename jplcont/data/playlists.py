@@ -24,7 +24,7 @@ class Playlists:
     skipped: dict[str, int] = field(default_factory=dict)  # reason -> count
     folders: dict[int, str] = field(default_factory=dict)  # that M3U files lie in, by playlist
     times: np.ndarray | None = None  # of each entry in seconds, if they were asked for; not stored
-    keys: list[str | None] | None = None  # the ids that their files give the playlists
+    keys: list[str | None] | None = None  # the ids in their files; empty if release 0.4 stored them
 
     def __len__(self) -> int:
         return len(self.tracks)
@@ -67,5 +67,5 @@ class Playlists:
                 summary["names"],
                 summary["skipped"],
                 folders,
-                keys=summary.get("keys"),
+                keys=summary.get("keys", []),
             )

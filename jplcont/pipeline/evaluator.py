@@ -71,6 +71,11 @@ class Evaluator:
         self._tasks: dict[str, tuple[NextTrack | Continuation, Asked, list[str]]] = {}
         playlists = tested.evaluation.asked_playlists
         self._catalog, keys = playlists.catalog, playlists.ids()
+        if playlists.keys == [] or (any(playlists.keys or []) and keys != playlists.keys):
+            _log.warning(
+                "The queries are numbered from 0, and do not go by the ids in your data, because "
+                "those repeat or an earlier release did not store them. Use each query's own id."
+            )
         for title, task in tested.evaluation.tasks.items():
             if not isinstance(task, str) and task.asked:
                 ending = "" if title == MAIN else f":{title}"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jplcont.config.parsing import parsed_settings
+from jplcont.config.settings import Config, overridden
 from jplcont.data.formats.in_memory import as_file
 from jplcont.errors import InputError, check_not_url
 from jplcont.pipeline.older_settings import saved_settings
@@ -50,7 +51,7 @@ def fit(
         "audio": audio,
         "features": features,
     }
-    files = {}
+    files, columns = {}, vars(overridden(Config(), overrides).columns)
     for name, given in inputs.items():
         if given is not None and name in overrides:
             raise InputError(f"{name} is given both as an argument and in settings")
@@ -59,7 +60,7 @@ def fit(
         elif name == "audio" and given is not None:
             raise InputError("audio must be the path of a folder")
         elif given is not None:
-            files[name] = as_file(name, given)
+            files[name] = as_file(name, given, columns)
 
     keep_freed_memory()
     with closing(Workdir(Path(workdir).expanduser())) as folder:
@@ -75,7 +76,8 @@ def fit(
         except InputError as error:
             raise InputError(_in_python_terms(str(error), overrides)) from error.__cause__
         finally:
-            delete_unused_given(folder.path, folder.manifest)
+            if folder.claimed:  # or else another command may be using a copy
+                delete_unused_given(folder.path, folder.manifest)
         model = Recommender.load(folder.path)
     model.results = results
     return model

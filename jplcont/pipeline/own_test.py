@@ -24,16 +24,18 @@ class OwnTest(NamedTuple):
 
 
 def own_test(test: Playlists, training: Playlists, config: Config) -> OwnTest:
-    # With an audio folder, a playlist may spell a file's path in its own way.
-    finder = TrackFinder(training.catalog) if config.audio else training.catalog
-    places = finder.indices(test.catalog.ids)
-    new = np.flatnonzero(places < 0)
-    if len(new) == len(places):
-        example = f"; its ids look like {test.catalog.ids[0]!r}" if len(new) else ""
+    if config.audio:  # a playlist may spell a file's path in its own way
+        finder = TrackFinder(training.catalog)
+        entries = finder.entries_of(test, finder.indices(test.catalog.ids))
+    else:
+        entries = training.catalog.indices(test.catalog.ids)[test.tracks.values]
+    if (unknown := entries < 0).all():
+        example = f"; its ids look like {test.catalog.ids[0]!r}" if len(entries) else ""
         raise InputError(f"--test={config.test}: none of its tracks is in --playlists{example}")
-    places[new] = len(training.catalog) + np.arange(len(new))
+    new, places = np.unique(test.tracks.values[unknown], return_inverse=True)
+    entries[unknown] = len(training.catalog) + places
     catalog = Catalog(training.catalog.frame.vstack(test.catalog.take(new).frame))
-    tracks = Ragged(places[test.tracks.values], test.tracks.offsets)
+    tracks = Ragged(entries, test.tracks.offsets)
 
     usable, trained_on = tracks.lengths >= 2, begin_any(tracks, training.tracks)
     if not usable.any():

@@ -10,7 +10,9 @@ import numpy as np
 import polars as pl
 
 from jplcont.data.audio.files import NameIndex, is_audio_name, is_unicode
+from jplcont.data.audio.spellings import located
 from jplcont.data.catalog import SPOTIFY_PREFIX, SPOTIFY_TRACK, Catalog
+from jplcont.data.playlists import Playlists
 
 _NEAR_ENOUGH = 0.7  # of difflib's ratio
 _SHORTLIST = 100
@@ -83,6 +85,19 @@ class TrackFinder:
         for credit in artist, artist.str.replace(r"[,;].*", ""):
             _complete(found, catalog.frame.select(_name(credit)).to_series(), self._by_name)
         return found
+
+    def entries_of(self, playlists: Playlists, found: np.ndarray) -> np.ndarray:
+        """The index of each entry or -1, given those that were `found` for its catalogue.
+
+        "01.mp3" is the file beside its playlist, if there is one.
+        """
+        entries = found[playlists.tracks.values]
+        for number in playlists.folders:
+            paths, first = located(playlists, number), playlists.tracks.offsets[number]
+            for place, row in zip(paths, self.at_files(paths.values()), strict=True):
+                if row >= 0:
+                    entries[first + place] = row
+        return entries
 
     def at_files(self, paths: Iterable[str]) -> list[int]:
         """The index of the track whose audio is at each absolute path, or -1."""

@@ -52,7 +52,9 @@ def outline_of(contents: Contents) -> Outline:
         sections.append(_section("table", f"Table 1 under {protocol}", scores))
     used = {s.scores["protocol"] for s in sections} | {c.protocol for c in contents.curves}
     if any("test" in section.scores for section in sections):
-        used = {"own test", *used} - {"leave_one_out"}
+        used.add("own test")
+    if sections and all("test" in section.scores for section in sections):
+        used.discard("leave_one_out")
     return Outline(
         warning=GENERATED if contents.generated else "",
         protocols={name: definition for name, definition in PROTOCOLS.items() if name in used},
@@ -62,6 +64,7 @@ def outline_of(contents: Contents) -> Outline:
 
 
 def _section(command: str, title: str, scores: Scores) -> Section:
+    title = f"{title} (own test)" if "test" in scores else title
     inherited = {key: scores[key] for key in ("protocol", "seeds", "baseline") if key in scores}
     main = "cold targets in the full catalogue" if scores["protocol"] == "cold" else ""
     views = {name: inherited | view for name, view in scores.get("views", {}).items()}

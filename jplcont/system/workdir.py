@@ -79,6 +79,10 @@ class Workdir:
         return (self.path / MANIFEST).is_file()
 
     @property
+    def claimed(self) -> bool:
+        return self._lock.is_locked
+
+    @property
     def settings(self) -> dict[str, Any]:
         return self.manifest["settings"]
 
@@ -98,7 +102,7 @@ class Workdir:
     def claim(self) -> None:
         """Create the workdir if need be, and keep other commands from changing it."""
         cluster.barrier()
-        if cluster.leading() and not self._lock.is_locked:
+        if cluster.leading() and not self.claimed:
             self.path.mkdir(parents=True, exist_ok=True)
             try:
                 self._lock.acquire(blocking=False)

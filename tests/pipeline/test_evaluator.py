@@ -176,3 +176,12 @@ def test_compare_pairs_only_runs_with_the_same_queries(
     assert as_text(result).count("not paired") == 3 and f"than {trained[0]}: {old}." in as_text(
         result
     )
+
+
+def test_a_workdir_that_stored_no_playlist_ids_says_that_queries_are_numbered(
+    tmp_path, monkeypatch
+):
+    warnings = []
+    monkeypatch.setattr("jplcont.pipeline.evaluator._log.warning", warnings.append)
+    evaluator = Evaluator.load(shutil.copytree(STORED / "release_0.4", tmp_path / "old"))
+    assert evaluator.queries[0].id == "0" and "numbered from 0" in warnings[0]

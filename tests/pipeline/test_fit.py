@@ -12,6 +12,7 @@ import pytest
 import jplcont
 from jplcont import InputError, read_playlists
 from jplcont.data.formats.in_memory import as_file
+from jplcont.system.given import store_given
 from tests.support import ALONE, ids, launch, random_lists, run_settings
 
 LISTS = [["7", "30", "5"], ["5", "7"]]
@@ -42,6 +43,10 @@ DATES = pd.to_datetime(ROWS["timestamp"], unit="D", utc=True)
         pd.DataFrame(ROWS).assign(user_id=[UUID(int=user) for user in ROWS["user_id"]]),
         pd.DataFrame(ROWS).assign(a=pd.cut(range(5), 2), b=[{}] * 5, c=[np.ones(2), *[None] * 4]),
         pd.DataFrame({"tracks": [[7, 30.0, 5], (5, "7")]}),
+        pd.DataFrame({"tracks": [["7", None, b"30", 5.0], [5, np.nan, 7]]}),
+        pd.DataFrame({"tracks": [[{"track_uri": track} for track in one] for one in LISTS]}),
+        pd.DataFrame(ROWS, DATES[::-1]),
+        pl.DataFrame({"playlist_id": [b"\xff", b"\xfe"], "tracks": LISTS}),
         pd.DataFrame({"tracks": LISTS}),
         pd.DataFrame({"tracks": [np.array(one) for one in LISTS]}),
     ],
@@ -60,15 +65,42 @@ def test_large_ids_beside_a_missing_one_stay_apart(tmp_path):
 
 
 def test_dates_under_an_unknown_name_are_not_passed_over(tmp_path):
-    frame = pd.DataFrame(ROWS).drop(columns="timestamp").assign(aired=DATES)
+    frame = pd.DataFrame(ROWS).drop(columns="timestamp").assign(released=DATES, play_date=DATES)
     path = tmp_path / "plays.parquet"
     path.write_bytes(as_file("playlists", frame)[1])
-    with pytest.raises(InputError, match="not in the order of the dates in 'aired'"):
+    with pytest.raises(InputError, match="not in the order of the dates in 'play_date'"):
         read_playlists(path)
-    assert read_playlists(path, {"order": "aired"}).to_lists() == LISTS
+    assert read_playlists(path, {"order": "play_date"}).to_lists() == LISTS
     assert read_playlists(path, {"order": "none"}).to_lists()[0] == ["30", "7", "5"]
-    frame.sort_values("aired").to_csv(tmp_path / "plays.csv", index=False)
+    frame.sort_values("play_date").assign(released=DATES).to_csv(
+        tmp_path / "plays.csv", index=False
+    )
     assert read_playlists(tmp_path / "plays.csv").to_lists() == LISTS
+
+
+@pytest.mark.parametrize(
+    "frame, columns, lists",
+    [
+        ({"tracks": [[2**63 + 1, 2]]}, {}, [[str(2**63 + 1), "2"]]),
+        ({"index": [1, 0], "track_id": ["b", "a"], "ts": [1, 2], "user": 1}, {}, [["a", "b"]]),
+        (ROWS | {"index": [0, 1, 3, 2, 4]}, {"order": "index"}, [["30", "7", "5"], ["5", "7"]]),
+    ],
+)
+def test_a_frame_loses_no_id_and_no_real_position(frame, columns, lists, tmp_path):
+    name, content = as_file("playlists", pd.DataFrame(frame), columns)
+    (tmp_path / name).write_bytes(content)
+    assert read_playlists(tmp_path / name, columns).to_lists() == lists
+
+
+def test_a_fit_that_loses_the_race_for_a_workdir_deletes_nothing(tmp_path, monkeypatch):
+    def overtaken(*_):
+        store_given(tmp_path, "playlists.jsonl", b"theirs")
+        raise InputError("in use by another command")
+
+    monkeypatch.setattr("jplcont.pipeline.fit.run_stages", overtaken)
+    with pytest.raises(InputError, match="in use"):
+        jplcont.fit(__file__, tmp_path)
+    assert [path.read_bytes() for path in tmp_path.glob("stages/*/*")] == [b"theirs"]
 
 
 def test_ids_in_lists_stay_as_they_are(tmp_path):

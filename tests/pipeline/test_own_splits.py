@@ -10,7 +10,12 @@ import pytest
 import jplcont
 from jplcont import Evaluator, InputError
 from jplcont.cli.display import as_text
+from jplcont.config.settings import Config
+from jplcont.data.catalog import Catalog
 from jplcont.data.formats import read_playlists, read_times
+from jplcont.data.playlists import Playlists
+from jplcont.data.ragged import Ragged
+from jplcont.pipeline.own_test import own_test
 from jplcont.pipeline.results import stored_scores
 from jplcont.system.workdir import Workdir
 from tests.support import (
@@ -40,13 +45,13 @@ def test_own_test_playlists_are_scored_and_never_trained_on(tmp_path, capsys):
     workdir, flags = tmp_path / "workdir", [*SMALL_FLAGS, "--norerank.enabled", "--train.steps=3"]
     playlists = write_lists(tmp_path / "train.txt", train)
 
-    def own_test(name, lists):
+    def test_flag(name, lists):
         return write_lists(tmp_path / name, lists).replace("--playlists", "--test")
 
-    assert "leaks" in refusal(capsys, "run", workdir, playlists, own_test("same.txt", train))
-    assert "none of its" in refusal(capsys, "run", workdir, playlists, own_test("x.txt", ["abc"]))
+    assert "leaks" in refusal(capsys, "run", workdir, playlists, test_flag("same.txt", train))
+    assert "none of its" in refusal(capsys, "run", workdir, playlists, test_flag("x.txt", ["abc"]))
     assert not workdir.exists()
-    result = launch("run", workdir, playlists, own_test("a.txt", [*test, copy, [4]]), *flags)
+    result = launch("run", workdir, playlists, test_flag("a.txt", [*test, copy, [4]]), *flags)
     assert result["queries"] == 20 and result["test"]["copies_left_out"] == 1
     assert "Skipped 1: fewer than 2 tracks" in as_text(result)
     assert result["unreachable"] == sum(one[-1] >= 30 for one in test) > 0
@@ -59,7 +64,7 @@ def test_own_test_playlists_are_scored_and_never_trained_on(tmp_path, capsys):
         kept = launch("run", workdir, *flags, f"--split.keep_copies={keeps}")["test"]["copies_kept"]
         assert kept == keeps
 
-    other = own_test("b.txt", test[:7])
+    other = test_flag("b.txt", test[:7])
     launch("train", workdir, other, "--train.steps=3")
     assert stored_scores(Workdir(workdir), "results.json") is None
     again = launch("run", workdir, other, "--split.protocol=leave_one_out", *flags)
@@ -194,3 +199,15 @@ def test_a_date_that_may_start_with_its_month_gives_no_time(tmp_path):
     assert read_playlists(tmp_path).to_lists() == [["a", "b"]]
     with pytest.raises(InputError, match="ambiguous date"):
         read_times(tmp_path, {}, None)
+
+
+def test_a_name_in_a_test_playlist_is_the_file_beside_it(tmp_path):
+    names = [f"{album}/{number}.mp3" for album in "ab" for number in "12"]
+    files = {"track_id": names, "audio_path": [str(tmp_path / name) for name in names]}
+    training = Playlists(
+        Ragged.from_lists([[0, 1]]), Catalog.from_frame(pl.DataFrame(files)), [None]
+    )
+    (tmp_path / "b").mkdir()
+    (tmp_path / "b" / "mix.m3u").write_text("2.mp3\n../a/2.mp3\nnew.mp3\n1.mp3\n")
+    found = own_test(read_playlists(tmp_path / "b"), training, Config(audio=str(tmp_path)))
+    assert found.playlists.to_lists() == [["b/2.mp3", "a/2.mp3", "new.mp3", "b/1.mp3"]]

@@ -1,6 +1,7 @@
 """Lists and data frames as files, so that one reader serves Python and the command line."""
 
 import io
+import math
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from types import NoneType
@@ -15,8 +16,10 @@ from jplcont.data.formats.tables.columns import usual_roles
 from jplcont.errors import InputError
 
 
-def as_file(name: str, given: Any) -> tuple[str, bytes]:
-    """A file's name and content. `name` is that of the argument."""
+def as_file(
+    name: str, given: Any, columns: Mapping[str, str | None] | None = None
+) -> tuple[str, bytes]:
+    """A file's name and content. `name` is that of the argument, and `columns` the settings."""
     if isinstance(given, pl.LazyFrame):
         given = given.collect()
     if hasattr(given, "columns") and hasattr(given, "index"):  # pandas, which need not be installed
@@ -24,7 +27,7 @@ def as_file(name: str, given: Any) -> tuple[str, bytes]:
     if isinstance(given, pl.DataFrame):
         parquet = io.BytesIO()
         with blaming(name):
-            _without_row_counter(given).write_parquet(parquet)
+            _without_row_counter(given, columns or {}).write_parquet(parquet)
         return f"{name}.parquet", parquet.getvalue()
     if name not in ("playlists", "test"):
         raise InputError(f"{name} must be a path or a data frame, not a {type(given).__name__}")
@@ -56,16 +59,27 @@ def id_of(value: Any, name: str) -> str:
     raise InputError(f"{name}: an id is text or a whole number, unlike {value!r}")
 
 
-def _without_row_counter(frame: pl.DataFrame) -> pl.DataFrame:
-    """`reset_index` adds an "index", which the reader would take for the order of the plays."""
-    timed = {"time", "maybe_time"} & usual_roles(frame.columns).keys()
-    counts_rows = "index" in frame.columns and frame["index"].is_unique().all()
-    return frame.drop("index") if timed and counts_rows else frame
+def _without_row_counter(frame: pl.DataFrame, columns: Mapping[str, str | None]) -> pl.DataFrame:
+    """`reset_index` adds an "index", which the reader would take for the order of the plays.
+
+    A real position starts again in each playlist.
+    """
+    roles = usual_roles(frame.columns)
+    playlist = columns.get("playlist") or roles.get("playlist") or roles.get("user")
+    timed = "time" in roles or "maybe_time" in roles
+    if (
+        not (timed and "index" in frame and playlist in frame.columns)
+        or "index" in columns.values()
+    ):
+        return frame
+    counts_rows = frame["index"].is_unique().all() and frame[playlist].n_unique() > 1
+    return frame.drop("index") if counts_rows else frame
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
     """polars' own conversion would need pyarrow."""
-    if frame.index.dtype.kind == "M" and frame.index.name is None:
+    ordered = {"position", "time", "maybe_time"} & usual_roles(map(str, frame.columns)).keys()
+    if frame.index.dtype.kind == "M" and frame.index.name is None and not ordered:
         frame = frame.rename_axis("timestamp")
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(named) if named else frame
@@ -86,22 +100,41 @@ def _series(column: Any) -> pl.Series:
     values = list(map(_plain, values))
     if all(isinstance(one, list | NoneType) for one in values):
         return _lists(values)
-    return pl.Series([None if one is None else str(one) for one in values], dtype=pl.String)
+    return pl.Series(_texts(values), dtype=pl.String)
 
 
 def _plain(cell: Any) -> Any:
     if isinstance(cell, np.ndarray | list | tuple):
         return [_plain(one) for one in cell]
     if isinstance(cell, Real) and not isinstance(cell, bool):
-        return int(cell) if cell % 1 == 0 else float(cell)  # type: ignore[call-overload]
-    return cell if cell is None else str(cell)
+        if cell % 1 == 0:
+            return int(cell)  # type: ignore[call-overload]
+        return None if math.isnan(cell) else float(cell)
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return cell if isinstance(cell, dict | NoneType) else str(cell)
+
+
+def _texts(values: Iterable[Any]) -> list[str | None]:
+    return [None if value is None else str(value) for value in values]
 
 
 def _lists(cells: list[Any]) -> pl.Series:
-    """Of track ids, or of features. polars would take the type of them all from the first."""
+    """Of features, entries or track ids. polars would take the type of them all from the first."""
     kinds = {type(one) for cell in cells for one in cell or []} - {NoneType}
-    if kinds <= {int, float}:
+    if float in kinds and kinds <= {int, float}:
+        return pl.Series(cells, dtype=pl.List(pl.Float64), strict=False)
+    if kinds == {dict}:
+        keys = list({key: None for cell in cells for one in cell or [] for key in one or {}})
+        records = [cell and [_record(one or {}, keys) for one in cell] for cell in cells]
         return pl.Series(
-            cells, dtype=pl.List(pl.Float64 if float in kinds else pl.Int64), strict=False
+            records, dtype=pl.List(pl.Struct(dict.fromkeys(map(str, keys or ["none"]), pl.String)))
         )
-    return pl.Series([cell and list(map(str, cell)) for cell in cells], dtype=pl.List(pl.String))
+    numbers = (one for cell in cells for one in cell or [] if one is not None)
+    if kinds == {int} and max(map(abs, numbers)) < 2**63:
+        return pl.Series(cells, dtype=pl.List(pl.Int64))
+    return pl.Series([cell and _texts(cell) for cell in cells], dtype=pl.List(pl.String))
+
+
+def _record(entry: dict[Any, Any], keys: list[Any]) -> dict[str, str | None]:
+    return dict(zip(map(str, keys), _texts(_plain(entry.get(key)) for key in keys), strict=True))

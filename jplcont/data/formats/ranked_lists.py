@@ -20,7 +20,7 @@ Lists = dict[str, dict[str, list[Any]]]  # by system, and then by query
 
 _QUERY = ("query", "queryid", "qid", "playlist", "playlistid", "pid", "userid", "user", "id")
 _SYSTEM = ("system", "model")
-_RANK = ("rank", "position", "pos")
+_RANK = ("rank", "position", "pos", "order")
 _SCORE = ("score", "prediction", "pred", "similarity", "relevance")
 _TRACKS = ("tracks", "trackids", "items", "recommendations", "list")
 

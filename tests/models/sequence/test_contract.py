@@ -11,7 +11,7 @@ import jplcont
 from examples import gru4rec
 from jplcont import InputError
 from jplcont.models.sequence import MODELS, model_class, sequence_model
-from jplcont.models.sequence.registered import check_reach
+from jplcont.models.sequence.registered import check_reach, code_digest
 from tests.support import ALONE, ids, random_lists, small_config
 
 POSITIONS = np.array([[0, 1, 2, 0, 1, 2, 3, 4]])  # two playlists in one row
@@ -164,3 +164,22 @@ def test_an_installed_package_is_found_but_a_stored_name_imports_nothing(tmp_pat
     assert model_class(small_config(model__kind="plugin").model) is gru4rec.GRU4Rec
     with pytest.raises(InputError, match="entry point bad = theirs:No fails"):
         small_config(model__kind="bad")
+
+
+def test_the_digest_follows_inner_constants_and_gradients(monkeypatch):
+    def digest_with(function):
+        class Applied(Last):
+            @nn.compact
+            def __call__(self, vectors, positions, slots=None, seed=None):
+                return jplcont.at_slots(function(nn.Dense(16)(vectors)), slots)
+
+        monkeypatch.setitem(MODELS, "mine", Applied)
+        return code_digest(small_config(model__kind="mine").model)
+
+    def times(matrix):
+        return jax.jit(lambda x: x @ matrix)
+
+    key, matrix = jax.random.key(1), np.tri(16, dtype="f4")
+    noisy, frozen = lambda x: x + jax.random.normal(key), jax.lax.stop_gradient
+    digests = list(map(digest_with, [times(matrix), times(-matrix), noisy, frozen, lambda x: x]))
+    assert len(set(digests)) == 5 and digest_with(times(matrix.copy())) == digests[0]

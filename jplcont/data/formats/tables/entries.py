@@ -143,7 +143,8 @@ def _one_entry_a_row(table: Table, flags: Mapping[str, str]) -> tuple[Table, Map
             return table, flags
     title = roles.get("playlist_name") or roles.get("title")
     others = {"playlist_name": title, "playlist_key": roles.get("playlist") or roles.get("user")}
-    columns = {role: pl.col(name) if name else pl.lit(None) for role, name in others.items()}
+    plain = sample_of(table).columns
+    columns = {role: pl.col(one) if one in plain else pl.lit(None) for role, one in others.items()}
     rows = table.select({"track_id": lists, **columns})
     rows = rows.rename({"row": "playlist_id"}).explode("track_id")
     if rows["track_id"].dtype == pl.Struct:

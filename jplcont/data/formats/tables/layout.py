@@ -1,5 +1,6 @@
 """Decides which column of a table is which, from the flags, the names and the first rows."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -20,6 +21,7 @@ from jplcont.errors import InputError
 
 _SAMPLE_ROWS = 200
 _SPOTIFY_ENTRY = r"^(?:spotify:|https?://open\.spotify\.com/(?:[a-z-]+/)?)(?:track|local|episode)\b"
+_NOT_A_PLAY = re.compile("releas|album|year|publish|record|modif|updat|added|birth|regist|last")
 _ISO_DATE = r"^\d{4}-\d\d-\d\d"
 _EXPORTIFY_MIN_COLUMNS = 12
 
@@ -148,14 +150,12 @@ def _check_no_other_order(table: Table, layout: Layout, sample: pl.DataFrame) ->
     """Refuses to keep the order of the rows when an unknown column of dates contradicts it."""
     used = {layout.track, layout.name, *layout.playlist}
     for column in sample:
-        if column.name in used or is_understood(column.name) or not _mostly(column, _ISO_DATE):
+        known = usual_roles([column.name]) or _NOT_A_PLAY.search(key_of(column.name))
+        if column.name in used or known or not _mostly(column, _ISO_DATE):
             continue
         dates = as_text(pl.col(column.name))
-        if (
-            table.rows.select((dates < dates.shift()).any().over(layout.playlist).any())
-            .collect()
-            .item()
-        ):
+        earlier = (dates < dates.shift()).over(layout.playlist)
+        if table.rows.select(earlier.any()).collect().item():
             raise InputError(
                 f"the rows are not in the order of the dates in {quoted(column.name)}. To sort by "
                 "that column, name it with --columns.order; otherwise pass --columns.order=none"
