@@ -1,9 +1,11 @@
 import gc
+import json
 import os
 import shutil
 from importlib.metadata import version
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 # Set before JAX starts. Commands use all four devices; most other tests ask for one.
@@ -23,14 +25,29 @@ settings.register_profile("quick", max_examples=25, derandomize=True, deadline=N
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """The same for all of pytest's workers."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def own_compilation_cache(tmp_path_factory):
+def own_compilation_cache(shared_folder):
     from jplcont.system.hardware import cache_compilations
 
-    own = tmp_path_factory.getbasetemp()
-    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
-    os.environ["XDG_CACHE_HOME"] = str(shared / "cache")
+    os.environ["XDG_CACHE_HOME"] = str(shared_folder / "cache")
     cache_compilations()
+
+
+def made_once(folder, fill):
+    """By the first worker that needs it."""
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.with_suffix(".done").exists():
+            folder.mkdir(exist_ok=True)
+            fill(folder)
+            folder.with_suffix(".done").touch()
+    return folder
 
 
 @pytest.fixture
@@ -42,22 +59,25 @@ def one_device(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def corpus(tmp_path_factory):
+def corpus(shared_folder):
     """A tiny demo corpus, and features that tell each track's artist."""
     from tests.support import write_corpus
 
-    folder = tmp_path_factory.mktemp("corpus")
-    write_corpus(folder)
-    return folder
+    return made_once(shared_folder / "corpus", write_corpus)
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory, corpus):
+def trained(tmp_path_factory, shared_folder, corpus):
     """A workdir after `run`, and what that printed. Tests that change it work on a copy."""
     from tests.support import launch, run_flags
 
-    workdir = tmp_path_factory.mktemp("trained")
-    return workdir, launch("run", workdir, *run_flags(corpus))
+    def fill(folder):
+        result = launch("run", folder / "workdir", *run_flags(corpus))
+        (folder / "printed.json").write_text(json.dumps(result))
+
+    made = made_once(shared_folder / "trained", fill)
+    own = shutil.copytree(made / "workdir", tmp_path_factory.mktemp("trained") / "workdir")
+    return own, json.loads((made / "printed.json").read_text())
 
 
 @pytest.fixture
@@ -67,15 +87,21 @@ def workdir(trained, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def titled(tmp_path_factory):
+def titled(tmp_path_factory, shared_folder):
     """A workdir of playlists with titles and Spotify URIs, under the `challenge` protocol."""
     from tests.support import SMALL_FLAGS, launch, write_titled
 
-    folder = tmp_path_factory.mktemp("titled")
-    write_titled(folder / "mpd.json")
-    flags = f"--playlists={folder / 'mpd.json'}", "--split.protocol=challenge", "--train.steps=100"
-    launch("train", folder / "workdir", *flags, *SMALL_FLAGS)
-    return folder / "workdir"
+    def fill(folder):
+        write_titled(folder / "mpd.json")
+        flags = (
+            f"--playlists={folder / 'mpd.json'}",
+            "--split.protocol=challenge",
+            "--train.steps=100",
+        )
+        launch("train", folder / "workdir", *flags, *SMALL_FLAGS)
+
+    made = made_once(shared_folder / "titled", fill)
+    return shutil.copytree(made, tmp_path_factory.mktemp("titled") / "copy") / "workdir"
 
 
 @pytest.fixture(scope="session")
