@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from jplcont.data.ragged import Ragged
 from jplcont.system.files import replacing, reporting_damage
 
 DETAILS = ("title", "artist", "album", "audio_path")
@@ -97,6 +98,11 @@ class Catalog:
         spotify = _match_spotify_track(track_id)
         bare = spotify[1] if spotify else track_id
         return self._index_of.get(bare, self._index_of.get(SPOTIFY_PREFIX + bare, -1))
+
+    def id_lists(self, lists: Ragged) -> list[list[str]]:
+        """These lists of indices, with each track's id in place of its index."""
+        ids = self.ids
+        return [[ids[index] for index in lists[number].tolist()] for number in range(len(lists))]
 
     def take(self, indices: np.ndarray | Sequence[int]) -> Self:
         return type(self)(self.frame[np.asarray(indices, np.int64)])

@@ -37,8 +37,7 @@ class Playlists:
         )
 
     def to_lists(self) -> list[list[str]]:
-        ids = self.catalog.ids
-        return [[ids[index] for index in playlist] for playlist in self.tracks.to_lists()]
+        return self.catalog.id_lists(self.tracks)
 
     def digest(self) -> str:
         """Of the content, so that a file saved again, or a corrected title, retrains nothing."""

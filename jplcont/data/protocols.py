@@ -43,10 +43,8 @@ def split_cold(playlists: Ragged, tracks: int, cold: np.ndarray) -> tuple[Split,
         raise InputError(
             f"no playlist has a cold track after {SHORTEST_QUERY} others; change --split.cnn_test"
         )
-    cut, numbers = (
-        playlists.heads(np.where(tested, lengths, playlists.lengths)),
-        tested.nonzero()[0],
-    )
+    cut = playlists.heads(np.where(tested, lengths, playlists.lengths))
+    numbers = np.flatnonzero(tested)
     return split_playlists(warm(cut), tracks, cold, cut=False), Holdout(cut.take(numbers), numbers)
 
 

@@ -65,15 +65,14 @@ def compare(paths: Sequence[str]) -> Summary:
     found: Summary = {}
     for path, run in runs.items():
         first = next(other for other in paths if runs[other].queries == run.queries)
+        paired = runs[first] if first != path else None
         found[path] = {
             "settings": {name: run.settings[name] for name in differing},
             "queries": len(run.answering[1]["ndcg@10"]),
             "same_queries_as_first": first == paths[0],
-            "paired_with": None if first == path else first,
-            "answering": _scores(
-                *run.answering, None if first == path else runs[first].answering[1]
-            ),
-            "sequence_model": _scores(*run.alone, None if first == path else runs[first].alone[1]),
+            "paired_with": first if paired else None,
+            "answering": _scores(*run.answering, paired.answering[1] if paired else None),
+            "sequence_model": _scores(*run.alone, paired.alone[1] if paired else None),
         }
     return {"runs": found}
 

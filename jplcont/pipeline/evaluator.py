@@ -92,16 +92,12 @@ class Evaluator:
         with closing(Workdir(Path(workdir).expanduser())) as folder:
             return cls(last_tested(folder, queries))
 
-    def _named(self, lists: Ragged) -> list[list[str]]:
-        ids = self._catalog.ids
-        return [[ids[place] for place in lists[number].tolist()] for number in range(len(lists))]
-
     @cached_property
     def train(self) -> list[list[str]]:
         """The playlists that the scored model learnt from, without any held-out track."""
         split = self._evaluation.split
         lists = split.train.take(np.flatnonzero(split.train.lengths))
-        return self._named(Ragged(split.vocabulary[lists.values], lists.offsets))
+        return self._catalog.id_lists(Ragged(split.vocabulary[lists.values], lists.offsets))
 
     @cached_property
     def train_ids(self) -> list[str]:
@@ -123,9 +119,8 @@ class Evaluator:
     def queries(self) -> list[Query]:
         queries = []
         for task, asked, ids in self._tasks.values():
-            parts = zip(
-                ids, self._named(asked.seeds), asked.titles or [None] * len(ids), strict=True
-            )
+            seeds = self._catalog.id_lists(asked.seeds)
+            parts = zip(ids, seeds, asked.titles or [None] * len(ids), strict=True)
             queries += [Query(*one, task.depth) for one in parts]
         return queries
 

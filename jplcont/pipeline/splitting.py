@@ -95,10 +95,8 @@ class Splitter:
 
     def _parts(self) -> tuple[Split, Holdout | None]:
         protocol, seed = self.config.split.protocol, self.inputs.config.seed
-        lists, pool = (
-            (self.scored_playlists, len(self.inputs.playlists.catalog)),
-            self._ordered_pool,
-        )
+        lists = self.scored_playlists, len(self.inputs.playlists.catalog)
+        pool = self._ordered_pool
         if self.config.test:
             return split_off_validation(*lists, seed), None
         if protocol == "time":

@@ -12,7 +12,11 @@ import numpy as np
 
 
 def checksum(*parts: np.ndarray | bytes) -> str:
-    """SHA-256 of the parts laid end to end, without copying them together."""
+    return checksum_of_stream(parts)
+
+
+def checksum_of_stream(parts: Iterable[np.ndarray | bytes]) -> str:
+    """SHA-256 of the parts laid end to end. It needs only one of them in memory at a time."""
     digest = hashlib.sha256()
     for part in parts:
         digest.update(part if isinstance(part, bytes) else np.ascontiguousarray(part).data)

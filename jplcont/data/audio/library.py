@@ -21,7 +21,7 @@ from jplcont.data.catalog import Catalog, save_frame
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
 from jplcont.errors import InputError
-from jplcont.system.checksum import checksum
+from jplcont.system.checksum import checksum_of_stream
 from jplcont.system.files import reporting_damage
 
 _CATALOG, _TAGS, _LISTS = "catalog.parquet", "tags.parquet", "tracks"
@@ -129,4 +129,4 @@ def _tags(
 
 
 def _digest(frame: pl.DataFrame) -> str:
-    return checksum(*(rows.write_csv().encode() for rows in frame.iter_slices()))[:16]
+    return checksum_of_stream(rows.write_csv().encode() for rows in frame.iter_slices())[:16]

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jplcont.errors import InputError
-from jplcont.system.checksum import checksum
+from jplcont.system.checksum import checksum_of_stream
 from jplcont.system.files import write_atomically
 from jplcont.system.versions import check_version
 
@@ -182,7 +182,7 @@ def publish(folder: Path, entries: Sequence[Entry]) -> None:
     index = {
         "version": VERSION,
         "complete": True,
-        "fingerprint": checksum(*parts),
+        "fingerprint": checksum_of_stream(parts),
         "shards": list(shards),
         "ids": [clip.track_id for clip in clips],
         "shard": [shards[clip.shard] for clip in clips],

@@ -18,20 +18,14 @@ def _shapes(params: Any) -> dict[str, tuple[int, ...]]:
 
 def _call(config: ModelConfig, *, training: bool) -> tuple[Any, ...]:
     """Arguments like those of training, or of answering."""
-    vectors, positions = (
-        np.zeros((1, config.length, config.width), "f4"),
-        np.zeros((1, config.length), "i4"),
-    )
+    vectors = np.zeros((1, config.length, config.width), "f4")
+    positions = np.zeros((1, config.length), "i4")
     every_slot = training and model_class(config).objective == "next"
-    return (
-        vectors,
-        positions,
-        None if every_slot else positions[:, :1],
-        np.uint32(0) if training else None,
-    )
+    slots = None if every_slot else positions[:, :1]
+    return vectors, positions, slots, np.uint32(0) if training else None
 
 
-def _variables(config: ModelConfig) -> Any:
+def _checked_variables(config: ModelConfig) -> Any:
     """Their shapes. It also refuses a model whose outputs would be misread."""
     inputs = jax.random.key(0), *_call(config, training=False)
     outputs, variables = jax.eval_shape(sequence_model(config).init_with_output, *inputs)
@@ -47,7 +41,8 @@ def _variables(config: ModelConfig) -> Any:
 
 def code_digest(config: ModelConfig) -> str:
     """Of its first weights, outputs and gradients, so that a changed model is trained again."""
-    model, _ = sequence_model(config), _variables(config)
+    _checked_variables(config)
+    model = sequence_model(config)
 
     def everything(key: Any, answering: Any, training: Any) -> Any:
         outputs, params = model.init_with_output(key, *answering)
@@ -81,11 +76,13 @@ def check_reach(config: ModelConfig) -> None:
         )
         return found[0, slots[0]] if causal else found[0]
 
+    before = np.asarray(outputs(vectors))
+
     def changed_by(place: slice | int) -> np.ndarray:
         """For each of the `slots`, whether its output follows these inputs."""
         other = vectors.copy()
         other[0, place] *= -1
-        before, after = np.asarray(outputs(vectors)), np.asarray(outputs(other))
+        after = np.asarray(outputs(other))
         return np.abs(after - before).max(-1) > 1e-4 * np.abs(before).max()
 
     if changed_by(slice(asked + 1, None) if causal else asked)[2]:
@@ -99,7 +96,7 @@ def check_reach(config: ModelConfig) -> None:
 
 
 def check_weights(config: ModelConfig, params: Any) -> None:
-    if config.kind not in BUILT_IN and _shapes(_variables(config)) != _shapes(params):
+    if config.kind not in BUILT_IN and _shapes(_checked_variables(config)) != _shapes(params):
         raise InputError(
             f"the class that is registered as {config.kind!r} has other weights than the stored "
             "model; register the class that it was trained with, or train it again"
