@@ -10,12 +10,11 @@ import numpy as np
 from jplcont.config.settings import Config
 from jplcont.data.content import Content
 from jplcont.data.packing import Packing, Shuffle
-from jplcont.data.ragged import Ragged
-from jplcont.data.sampler import Sampler
-from jplcont.data.seen import seen_bits
+from jplcont.data.ragged import Ragged, runs
 
 Element = TypeVar("Element")
 SKIP_GRAM_ROW = 32
+_MOST_EARLIER = 1000  # tracks before a row that count as seen, so that a step's cost is bounded
 CONTEXTS = 8  # drawn for each track of a batch of content
 # From tracks [B] and uniform draws [B, CONTEXTS], to vectors [B, CONTEXTS, D] and weights [B].
 Contexts = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -23,7 +22,7 @@ Contexts = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 class Batch(NamedTuple):
     rows: dict[str, Any]  # split over the devices; holds only this process's share
-    shared: dict[str, Any]  # the same on every device
+    shared: dict[str, Any]  # belongs to the whole batch
 
 
 @contextmanager
@@ -35,7 +34,8 @@ def prefetched(make: Callable[[int], Element], steps: range) -> Iterator[Iterato
     """
     import grain
 
-    threads = min(max((os.cpu_count() or 1) // 2, 1), 8)
+    given = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None  # not on macOS
+    threads = min(max((len(given) if given else os.cpu_count() or 1) // 2, 1), 8)
     options = grain.ReadOptions(num_threads=threads, prefetch_buffer_size=2 * threads)
     iterator = iter(
         grain.MapDataset.range(steps.start, steps.stop).map(make).to_iter_dataset(options)
@@ -68,61 +68,61 @@ class Batches:
         return np.random.default_rng([self._seed, 1, step]), places
 
 
-def _dropout_seed(rng: np.random.Generator) -> dict[str, np.ndarray]:
+def _step_seed(rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """The step draws its dropout and its negatives from this."""
     return {"seed": np.asarray(rng.integers(2**32, dtype=np.uint32))}
 
 
 class SequenceBatches(Batches):
     """Packed rows in which every slot has the "next" track as its target, or some are "masked"."""
 
-    def __init__(
-        self, playlists: Ragged, counts: np.ndarray, config: Config, own: np.ndarray, objective: str
-    ) -> None:
-        self._playlists, self._values, self._train = playlists, playlists.values, config.train
-        self._causal = objective == "next"
-        size, length = config.train.batch_size, config.model.length
+    def __init__(self, playlists: Ragged, config: Config, own: np.ndarray, objective: str) -> None:
+        train, length = config.train, config.model.length
+        self._playlists, self._causal = playlists, objective == "next"
         self._packing = Packing(playlists, length, int(self._causal), config.seed)
-        self._sampler = Sampler(counts, 1.0, 1 - config.train.popular_share)
         self._outputs = length if self._causal else max(round(length * config.model.mask_share), 1)
-        super().__init__(size, self._outputs, self._packing.rows, config.seed, own)
+        masks_seen = train.mask_seen and train.loss == "sampled" and self._causal
+        self._reach = min(int(playlists.lengths.max()), _MOST_EARLIER) if masks_seen else 0
+        super().__init__(train.batch_size, self._outputs, self._packing.rows, config.seed, own)
 
     def __call__(self, step: int) -> Batch:
         rng, places = self._draws(step)
         entries, positions = self._packing.at(places)
-        rows = {"inputs": self._values[entries], "positions": positions}
+        values = self._playlists.values
+        rows = {"inputs": values[entries], "positions": positions}
         if self._causal:
-            rows["targets"] = self._values[entries + 1]
+            rows["targets"] = values[entries + 1]
         else:
             draws = rng.random((self.size, entries.shape[1]), np.float32)[self._own]
             rows["slots"] = np.argsort(draws)[:, : self._outputs].astype(np.int32)
             rows["targets"] = np.take_along_axis(rows["inputs"], rows["slots"], 1)
-        shared = _dropout_seed(rng)
-        if self._train.loss == "sampled":
-            shared["negatives"], shared["log_q"] = self._sampler.shared(rng, self._train.negatives)
-            if self._train.mask_seen and self._causal:
-                rows["seen"] = seen_bits(self._playlists, entries, positions, shared["negatives"])
-        return Batch(rows, shared)
+        if self._reach:
+            rows["earlier"] = self._earlier(entries[:, 0])
+        return Batch(rows, _step_seed(rng))
+
+    def _earlier(self, entries: np.ndarray) -> np.ndarray:
+        """The tracks before each of these entries in its playlist, and -1 as padding."""
+        offsets = self._playlists.offsets
+        starts = offsets[np.searchsorted(offsets, entries, "right") - 1]
+        counts = np.minimum(entries - starts, self._reach)
+        earlier = np.full((len(entries), self._reach), -1, np.int32)
+        places = runs(np.arange(len(entries)) * self._reach, counts)
+        earlier.ravel()[places] = self._playlists.spans(entries - counts, counts).values
+        return earlier
 
 
 class SkipGramBatches(Batches):
-    """Packed rows of tracks, each row with its own few negatives."""
+    """Packed rows of tracks."""
 
-    def __init__(
-        self, playlists: Ragged, counts: np.ndarray, config: Config, own: np.ndarray
-    ) -> None:
-        settings = config.word2vec
-        self._values, self._negatives = playlists.values, settings.shared_negatives
-        length = max(SKIP_GRAM_ROW, 4 * settings.window)
-        self._packing = Packing(playlists, length, 0, config.seed)
-        self._sampler = Sampler(counts, settings.ns_exponent)
-        super().__init__(settings.batch_size, length, self._packing.rows, config.seed, own)
+    def __init__(self, playlists: Ragged, config: Config, own: np.ndarray) -> None:
+        length = max(SKIP_GRAM_ROW, 4 * config.word2vec.window)
+        self._values, self._packing = playlists.values, Packing(playlists, length, 0, config.seed)
+        super().__init__(config.word2vec.batch_size, length, self._packing.rows, config.seed, own)
 
     def __call__(self, step: int) -> Batch:
         rng, places = self._draws(step)
         entries, positions = self._packing.at(places)
-        negatives = self._sampler.rows_at(rng.random((self.size, self._negatives))[self._own])
-        rows = {"tracks": self._values[entries], "positions": positions, "negatives": negatives}
-        return Batch(rows, {})
+        return Batch({"tracks": self._values[entries], "positions": positions}, _step_seed(rng))
 
 
 class ContentBatches(Batches):
@@ -153,4 +153,4 @@ class ContentBatches(Batches):
         if self._contexts:
             draws = rng.random((self.size, CONTEXTS))[self._own]
             rows["contexts"], rows["weights"] = self._contexts(tracks, draws)
-        return Batch(rows, _dropout_seed(rng))
+        return Batch(rows, _step_seed(rng))

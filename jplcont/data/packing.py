@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from jplcont.data.ragged import Ragged
+from jplcont.data.ragged import Ragged, runs
 
 Plan = TypeVar("Plan")
 
@@ -59,23 +59,34 @@ class Packing:
         self._row_order = Shuffle(self.rows, seed + 1)
 
     def _layout(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Each playlist's first entry, and the slots at which the playlists meet."""
+        laps = -(-self.rows * self._length // self.slots)
         order = rng.permutation(len(self._sizes))
-        return self._starts[order], np.cumsum(self._sizes[order]) - self._sizes[order]
+        order = np.append(order, np.tile(order[: self._length], laps - 1))
+        return self._starts[order], np.append(0, self._sizes[order].cumsum())
 
     def at(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For these rows of the stream: each slot's flat entry, and its position. Both [B, L]."""
-        column = np.arange(self._length)
-        slots = (self._row_order.at(places)[:, None] * self._length + column) % self.slots
-        epochs = places // self.rows
-        entries, positions = np.empty_like(slots), np.empty(slots.shape, np.int32)
+        begins, epochs = self._row_order.at(places) * self._length, places // self.rows
+        entries = np.empty((len(places), self._length), np.int64)
+        positions = np.empty(entries.shape, np.int32)
         for epoch in np.unique(epochs).tolist():
-            starts, first_slots = self._layouts[epoch]
             here = epochs == epoch
-            owners = np.searchsorted(first_slots, slots[here], "right") - 1
-            within = slots[here] - first_slots[owners]
-            entries[here] = starts[owners] + within
-            positions[here] = np.minimum(within, column)
+            firsts, sizes = self._pieces(begins[here], *self._layouts[epoch])
+            entries[here] = runs(firsts, sizes).reshape(-1, self._length)
+            positions[here] = runs(np.zeros_like(sizes), sizes).reshape(-1, self._length)
         return entries, positions
+
+    def _pieces(
+        self, begins: np.ndarray, starts: np.ndarray, edges: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The first entry and the size of each piece of a playlist, in the rows at `begins`."""
+        first = np.searchsorted(edges, begins, "right") - 1
+        counts = np.searchsorted(edges, begins + self._length) - first
+        owners, begins = runs(first, counts), begins.repeat(counts)
+        low = np.maximum(edges[owners], begins)
+        high = np.minimum(edges[owners + 1], begins + self._length)
+        return starts[owners] + low - edges[owners], high - low
 
 
 def last_windows(

@@ -30,19 +30,24 @@ def _scrambled(bits: Array) -> Array:
     return bits ^ (bits >> 16)
 
 
-class Dropout(nn.Module):
-    """Drops by a hash of (seed, layer, element); with no seed, it does nothing.
+def random_bits(numbers: Array, seed: Array, purpose: str) -> Array:
+    """A uniform uint32 for each of `numbers`, as a hash of all three arguments.
 
     The hash fuses into its neighbours, where JAX's generators are a large part of a CPU step, and
-    it gives the same mask on any number of devices.
+    it gives the same draws on any number of devices.
     """
+    stream = _scrambled(seed ^ jnp.uint32(zlib.crc32(purpose.encode())))
+    return _scrambled(numbers.astype(jnp.uint32) * jnp.uint32(0x9E3779B1) + stream)
+
+
+class Dropout(nn.Module):
+    """With no seed, it does nothing."""
 
     rate: float
 
     def __call__(self, x: Array, seed: Array | None) -> Array:
         if seed is None or self.rate == 0:
             return x
-        layer = _scrambled(seed ^ jnp.uint32(zlib.crc32("/".join(self.path).encode())))
         elements = jnp.arange(x.size, dtype=jnp.uint32).reshape(x.shape)
-        bits = _scrambled(elements * jnp.uint32(0x9E3779B1) + layer)
+        bits = random_bits(elements, seed, "/".join(self.path))
         return jnp.where(bits >= jnp.uint32(self.rate * 2**32), x * (1 / (1 - self.rate)), 0)

@@ -5,6 +5,7 @@ both are row-major and the left one is contracted along its last axis; any other
 those that `jax.grad` derives, runs in float32 at half the speed. So the gradients are written out.
 """
 
+from contextlib import AbstractContextManager
 from functools import partial
 
 import jax
@@ -12,6 +13,19 @@ import jax.numpy as jnp
 from jax import Array
 
 Pair = tuple[Array, Array]
+
+
+def full_float32() -> AbstractContextManager[None]:
+    """Products of float32 operands that are traced inside this keep all their bits.
+
+    By default an accelerator rounds them to TF32 or bfloat16.
+    """
+    return jax.default_matmul_precision("highest")
+
+
+def unrounded(operand: Array) -> jax.lax.Precision:
+    """The `precision` argument that multiplies operands of this type as they are."""
+    return jax.lax.Precision("highest" if operand.dtype == jnp.float32 else "default")
 
 
 def _fenced(matrix: Array) -> Array:
@@ -23,7 +37,8 @@ def product(left: Array, right: Array, by_rows: bool = False) -> Array:
     """[m, k] times [k, n], or `by_rows` of a [n, k]. Not meant to be differentiated."""
     batch = tuple(range(left.ndim - 2))
     axes = ((left.ndim - 1,), (left.ndim - 2 + by_rows,)), (batch, batch)
-    return _fenced(jax.lax.dot_general(_fenced(left), _fenced(right), axes, None, jnp.float32))
+    left, right = _fenced(left), _fenced(right)
+    return _fenced(jax.lax.dot_general(left, right, axes, unrounded(left), jnp.float32))
 
 
 def transposed(matrix: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The item table: a plain array outside any module, with its rows split over the devices.
+"""The table that is searched: a plain array, with its rows split over the devices.
 
 Every access runs inside `shard_map`, so that XLA never brings the table together on one device.
 """
@@ -51,15 +51,12 @@ def take_rows(table: Array, ids: Array, mesh: Mesh) -> Array:
 
 
 @partial(jax.jit, static_argnames="mesh", donate_argnames="table")
-def _with_rows(table: Array, ids: Array, rows: Array, mesh: Mesh) -> Array:
+def _with_rows(table: Array, start: int, rows: Array, mesh: Mesh) -> Array:
     @partial(jax.shard_map, mesh=mesh, in_specs=(SPLIT, WHOLE, WHOLE), out_specs=SPLIT)
     def write(shard: Array, ids: Array, rows: Array) -> Array:
         return shard.at[local_rows(shard, ids)].set(rows, mode="drop")
 
-    return write(table, ids, rows)
-
-
-_taken = jax.jit(take_rows, static_argnames="mesh")
+    return write(table, start + jnp.arange(len(rows)), rows)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -71,14 +68,20 @@ def row_blocks(rows: int) -> list[slice]:
     return [slice(at, min(at + _TRANSFER_ROWS, rows)) for at in range(0, rows, _TRANSFER_ROWS)]
 
 
-def build_table(rows: int, width: int, part: Callable[[slice], np.ndarray], mesh: Mesh) -> Array:
-    """A table filled a part at a time, so that the host never holds a copy of it."""
+def build_table(
+    rows: int, width: int, part: Callable[[slice], np.ndarray | Array], mesh: Mesh
+) -> Array:
+    """A table filled a part at a time, so that the host never holds a copy of it.
+
+    A part is on the host, or already whole on every device.
+    """
     shape = (padded_rows(rows, mesh), width)
     table = jnp.zeros(shape, jnp.float32, device=split_over(mesh))
     for span in row_blocks(rows):
-        ids = np.arange(span.start, span.stop, dtype=np.int32)
-        values = np.asarray(part(span), np.float32)
-        table = _with_rows(table, *placed((ids, values), whole_on(mesh)), mesh).block_until_ready()
+        block = part(span)
+        if not isinstance(block, Array):
+            block = placed(np.asarray(block, np.float32), whole_on(mesh))
+        table = _with_rows(table, span.start, block, mesh).block_until_ready()
     return table
 
 
@@ -92,12 +95,3 @@ def random_rows(span: slice, width: int, deviation: float, seed: int) -> np.ndar
     noise -= 0.5
     noise *= deviation * 12**0.5
     return noise
-
-
-def read_table(table: Array, rows: int, out: np.ndarray | None, mesh: Mesh) -> None:
-    """Copy the first `rows` into `out`. Every process must call it, with None if unwanted."""
-    for span in row_blocks(rows):
-        ids = placed(np.arange(span.start, span.stop, dtype=np.int32), whole_on(mesh))
-        values = np.asarray(_taken(table, ids, mesh))
-        if out is not None:
-            out[span] = values

@@ -15,7 +15,7 @@ from jplcont.config.settings import overridden
 from jplcont.data.playlists import Playlists
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Split, rows_of, unsplit
-from jplcont.models.table import read_table, row_blocks
+from jplcont.models.table import row_blocks
 from jplcont.pipeline.cold_start import Predicted, calibrated
 from jplcont.pipeline.fitting import Fitting
 from jplcont.pipeline.reranking import learn_ranker
@@ -23,7 +23,8 @@ from jplcont.recommend.bundle import ENCODER, INPUT_ROWS, TABLE, TITLES, Bundle
 from jplcont.system import cluster
 from jplcont.system.manifest import Summary
 from jplcont.train.sequence_task import Start, sequence_task, track_vectors
-from jplcont.train.task import State
+from jplcont.train.tables import read_table
+from jplcont.train.task import State, Task
 from jplcont.train.track_parts import CONTENT, INPUTS, TrackParts, input_rows
 
 _RANKER_SHARE = 0.1  # of the time
@@ -69,7 +70,7 @@ def learn_scored(
     state, summary = own.run(task, steps, train.validate_every, patience, train.cooldown)
 
     began, mapping = time.perf_counter(), jax.device_get(state["params"].get(CONTENT))
-    bundle, tracks = _bundle(fitting, state, parts, split, training)
+    bundle, tracks = _bundle(fitting, state, task, split, training)
     if predicted:
         cold_clips = predicted.clips(tracks[bundle.played :])
         cold_start = calibrated(bundle, split, predicted, mapping, cold_clips, fitting.mesh)
@@ -119,7 +120,7 @@ def learn_served(fitting: Fitting, scored: Bundle, steps: int, training: Trainin
     steps = math.ceil(min(_SERVED_SHARE * steps, task.batches.steps_per_epoch))
     state, summary = fitting.run(task, steps, cooldown=0.5)
 
-    bundle, tracks = _bundle(fitting, state, TrackParts(), split, training)
+    bundle, tracks = _bundle(fitting, state, task, split, training)
     bundle = replace(
         bundle, cold_start=scored.cold_start, ranker=scored.ranker, source=scored.source
     )
@@ -140,17 +141,18 @@ def _preceding(playlists: Ragged, earlier: np.ndarray) -> np.ndarray:
 
 
 def _bundle(
-    fitting: Fitting, state: State, parts: TrackParts, split: Split, training: TrainingInputs
+    fitting: Fitting, state: State, task: Task, split: Split, training: TrainingInputs
 ) -> tuple[Bundle, np.ndarray]:
     """With the trained rows alone filled in, and each row's track. It empties `state`."""
     tracks = training.with_cold_tracks(split.vocabulary)
     table = fitting.new_matrix(TABLE, len(tracks))  # all processes calibrate and rerank with it
+    width = fitting.config.model.width
     for span in row_blocks(len(split.vocabulary)):
-        table[span] = track_vectors(state, parts, fitting.mesh, span)
+        table[span] = track_vectors(state, task.resident, width, fitting.mesh, span)
     inputs = None
     if INPUTS in state:
         inputs = fitting.new_matrix(INPUT_ROWS, input_rows(split.counts()))
-        read_table(state[INPUTS], len(inputs), inputs, fitting.mesh)
+        read_table(state[INPUTS], len(inputs), width, inputs, fitting.mesh)
     params = {"params": jax.device_get(state["params"]["params"])}
     state.clear()
     catalog = training.playlists.catalog.take(tracks)

@@ -7,7 +7,7 @@ import numpy as np
 
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import rows_of
-from jplcont.models.table import read_table, row_blocks, unit
+from jplcont.models.table import row_blocks, unit
 from jplcont.pipeline.fitting import Fitting
 from jplcont.system import cluster
 from jplcont.system.files import load_array
@@ -15,6 +15,7 @@ from jplcont.system.manifest import Summary
 from jplcont.system.workdir import Stage
 from jplcont.train.gensim_word2vec import fit_gensim
 from jplcont.train.skip_gram_task import skip_gram_task
+from jplcont.train.tables import read_table
 
 VECTORS = "vectors.npy"
 
@@ -32,7 +33,7 @@ def learn_vectors(fitting: Fitting, playlists: Ragged, rows: int) -> Summary:
         task = skip_gram_task(config, playlists, len(counts), fitting.mesh)
         steps = math.ceil(config.word2vec.epochs * task.batches.steps_per_epoch)
         state, summary = fitting.run(task, steps)
-        read_table(state["table"], rows, vectors, fitting.mesh)
+        read_table(state["table"], rows, config.model.width, vectors, fitting.mesh)
     else:
         began = time.perf_counter()
         whole = vectors is None or fit_gensim(config, playlists, vectors, fitting.seconds)

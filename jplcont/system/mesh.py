@@ -1,4 +1,4 @@
-"""Devices: one mesh axis, over which batches and table rows are both split."""
+"""Devices: one mesh axis, over which batches and tables are both split."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +9,7 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 AXIS = "devices"
 SPLIT = PartitionSpec(AXIS)
+COLUMNS = PartitionSpec(None, AXIS)
 WHOLE = PartitionSpec()
 
 
@@ -20,6 +21,10 @@ def device_mesh(devices: Sequence[Any] | None = None) -> Mesh:
 
 def split_over(mesh: Mesh) -> NamedSharding:
     return NamedSharding(mesh, SPLIT)
+
+
+def columns_over(mesh: Mesh) -> NamedSharding:
+    return NamedSharding(mesh, COLUMNS)
 
 
 def whole_on(mesh: Mesh) -> NamedSharding:

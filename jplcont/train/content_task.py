@@ -24,7 +24,7 @@ _DISTANCE = 0.5  # keeps predictions in Word2Vec's space
 @jax.jit
 def _ranking_loss(vectors: Any, contexts: Any, weights: Any) -> Array:
     """Each of a track's `contexts` [B, C, D] should score it above the other `vectors` [B, D]."""
-    logits = _SHARPNESS * jnp.einsum("bcd,nd->bcn", contexts, vectors)
+    logits = _SHARPNESS * jnp.einsum("bcd,nd->bcn", contexts, vectors, precision="highest")
     own = _SHARPNESS * (contexts * vectors[:, None]).sum(-1)
     return jnp.average((jax.nn.logsumexp(logits, -1) - own).mean(1), weights=weights)
 

@@ -16,9 +16,11 @@ from jplcont.config.settings import Config, Word2VecConfig
 from jplcont.data.batches import SkipGramBatches
 from jplcont.data.ragged import Ragged
 from jplcont.models.products import matmul
-from jplcont.models.table import build_table, padded_rows, random_rows, take_rows
+from jplcont.models.table import random_rows
 from jplcont.system.mesh import own_rows, split_over
-from jplcont.train.sparse import sparse_adagrad
+from jplcont.train.negatives import independent_negatives, sampling_edges
+from jplcont.train.resident import Resident
+from jplcont.train.tables import first_table, sparse_adagrad, summed_rows, table_shape
 from jplcont.train.task import State, Task
 
 _TABLES = ("table", "table_of_contexts")
@@ -51,7 +53,7 @@ def skip_gram_task(config: Config, playlists: Ragged, rows: int, mesh: Mesh) -> 
     settings, width = config.word2vec, config.model.width
 
     def start() -> State:
-        table = jnp.zeros((padded_rows(rows, mesh), width))
+        table = jnp.zeros(table_shape(rows, width, mesh))
         squares = {f"{name}_optimizer": jnp.zeros(len(table)) for name in _TABLES}
         return dict.fromkeys(_TABLES, table) | squares
 
@@ -61,18 +63,22 @@ def skip_gram_task(config: Config, playlists: Ragged, rows: int, mesh: Mesh) -> 
     parts = math.gcd(settings.batch_size, 4) if on_one_cpu else 1
 
     def loss_and_lookups(state: State, batch: dict[str, Array]) -> tuple[Any, ...]:
-        ids = (batch["tracks"], jnp.concatenate([batch["tracks"], batch["negatives"]], 1))
-        vectors = [take_rows(state[n], some, mesh) for n, some in zip(_TABLES, ids, strict=True)]
-        vectors = jax.lax.with_sharding_constraint(vectors, split_over(mesh))
+        tracks, negatives = batch["tracks"][..., None], batch["negatives"][..., None]
+        ids = tracks, jnp.concatenate([tracks, negatives], 1)
+        vectors = [
+            summed_rows(state, {name: some}, width, split_over(mesh))
+            for name, some in zip(_TABLES, ids, strict=True)
+        ]
         loss, gradients = jax.value_and_grad(skip_gram_loss, (0, 1))(
             *vectors, batch["positions"], settings, config.train.precision
         )
         return loss, *zip(ids, gradients, strict=True)
 
     def step(state: State, batch: Any) -> tuple[State, Array]:
-        shares = [
-            {n: jnp.split(v, parts)[at] for n, v in batch.rows.items()} for at in range(parts)
-        ]
+        shape = settings.batch_size, settings.shared_negatives
+        negatives = independent_negatives(batch.shared["edges"], batch.shared["seed"], shape)
+        whole = batch.rows | {"negatives": negatives}
+        shares = [{n: jnp.split(v, parts)[at] for n, v in whole.items()} for at in range(parts)]
         losses, *lookups = zip(*(loss_and_lookups(state, share) for share in shares), strict=True)
         state, rate, damping = dict(state), settings.learning_rate / width**0.5, _DAMPING / width
         for name, some in zip(_TABLES, lookups, strict=True):
@@ -89,8 +95,9 @@ def skip_gram_task(config: Config, playlists: Ragged, rows: int, mesh: Mesh) -> 
         name="word2vec",
         unit="tokens",
         mesh=mesh,
-        batches=SkipGramBatches(playlists, counts, config, own_rows(settings.batch_size, mesh)),
+        batches=SkipGramBatches(playlists, config, own_rows(settings.batch_size, mesh)),
         start=start,
         step=step,
-        tables={"table": lambda: build_table(rows, width, first_rows, mesh)},
+        tables={"table": lambda: first_table(rows, width, first_rows, mesh)},
+        resident=Resident(edges=sampling_edges(counts, settings.ns_exponent)),
     )

@@ -11,7 +11,10 @@ from jax import Array
 from jax.sharding import Mesh
 
 from jplcont.data.batches import Batch, Batches
+from jplcont.models.products import full_float32
 from jplcont.system.mesh import placed, split_over, whole_on
+from jplcont.train.resident import Resident
+from jplcont.train.tables import sharding_of
 
 State = dict[str, Any]
 Step = Callable[[State, Batch], tuple[State, Array]]  # to the next state and the loss
@@ -56,7 +59,7 @@ def adam_training(
 
 @dataclass(frozen=True)
 class Task:
-    """The state is a dict. Arrays under a key that starts with "table" are split by rows."""
+    """The state is a dict of arrays, or of trees of them."""
 
     name: str
     unit: str  # what the progress bar counts
@@ -67,12 +70,12 @@ class Task:
     validate: Callable[[State], float] | None = None  # higher is better
     metric: str = ""
     tables: Mapping[str, Callable[[], Array]] = field(default_factory=dict)  # built by the host
+    resident: Resident = field(default_factory=Resident)  # added to each batch's shared arrays
 
     @cached_property
     def abstract_state(self) -> State:
         def described(path: tuple[Any, ...], leaf: Any) -> jax.ShapeDtypeStruct:
-            by_rows = path[0].key.startswith("table") and leaf.ndim
-            sharding = split_over(self.mesh) if by_rows else whole_on(self.mesh)
+            sharding = sharding_of(path[0].key, leaf.ndim, self.mesh)
             return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding)
 
         return jax.tree.map_with_path(described, jax.eval_shape(self.start))
@@ -96,11 +99,13 @@ class Task:
 
         def step(state: State, batch: Batch) -> tuple[State, Array]:
             rows = jax.tree.map(lambda padded: padded[:size], batch.rows)
-            return unpadded_step(state, Batch(rows, batch.shared))
+            with full_float32():
+                return unpadded_step(state, Batch(rows, batch.shared))
 
         outputs = (self._shardings, whole_on(self.mesh))
         return jax.jit(step, donate_argnums=0, out_shardings=outputs)
 
     def placed_batch(self, step: int) -> Batch:
         rows, shared = self.batches(step)
-        return Batch(placed(rows, split_over(self.mesh)), placed(shared, whole_on(self.mesh)))
+        shared = placed(shared, whole_on(self.mesh)) | self.resident.placed(self.mesh)
+        return Batch(placed(rows, split_over(self.mesh)), shared)

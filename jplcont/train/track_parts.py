@@ -5,17 +5,22 @@ so the model learns to read and to predict a track that nobody has played. As an
 one more row, which is free to point at whatever follows it.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.sharding import NamedSharding
 
+from jplcont.models.layers import random_bits
 from jplcont.models.products import matmul
+from jplcont.train.tables import summed_rows
 
-Lookups = dict[str, Any]  # by table name, ids [..., parts]; under "content", vectors [..., D + 1]
 TABLES = OWN, GROUPS, INPUTS = "table", "table_of_groups", "table_of_inputs"
-CONTENT = "content"
+CONTENT = "content"  # the weights that map a content vector into the table's space
+_GROUP_IDS, _CLIP_IDS, _CLIPS = "groups", "clips", "table_of_content"
 _MOST_INPUT_ROWS = 1 << 19
 
 
@@ -34,34 +39,50 @@ class TrackParts:
     def group_count(self) -> int:
         return 0 if self.groups is None else int(self.groups.max(initial=-1)) + 1
 
-    def lookups(
-        self, rows: np.ndarray, inputs: int = 0, dropout: float = 0.0, seed: int = 0
-    ) -> Lookups:
-        """What these rows are made of. A track is dropped wherever it occurs under one `seed`."""
-        found: Lookups = {OWN: rows[..., None]}
-        if inputs:
-            found[INPUTS] = np.where(rows < inputs, rows, -1)[..., None]
-        if self.groups is not None and self.group_count:
-            found[GROUPS] = self.groups[rows]
-        if self.content is None or self.clips is None:
-            return found
-        clips = self.clips[rows][..., None]
-
-        dropped = (clips >= 0) & (_draws(rows[..., None], seed) < dropout)
-        found = {name: np.where(dropped, -1, ids) for name, ids in found.items()}
-        vectors = self.content[clips[..., 0]] * (clips >= 0)
-        return found | {CONTENT: np.concatenate([vectors, dropped], -1, dtype=np.float32)}
+    def resident(self) -> dict[str, np.ndarray]:
+        """The arrays that `looked_up` reads."""
+        arrays = {_GROUP_IDS: self.groups if self.group_count else None}
+        arrays |= {_CLIPS: self.content, _CLIP_IDS: self.clips}
+        return {name: array for name, array in arrays.items() if array is not None}
 
 
-def _draws(rows: np.ndarray, seed: int) -> np.ndarray:
-    """Uniform in [0, 1) for each row, without a draw for every row of the table."""
-    multiplier, shift = np.random.default_rng(seed).integers(2**64, size=2, dtype=np.uint64)
-    return (rows.astype(np.uint64) * (multiplier | 1) + shift) / 2.0**64
+class Lookups(NamedTuple):
+    """What some tracks are made of."""
+
+    ids: dict[str, Array]  # by table name: [..., parts], with -1 for none
+    learnt: Array  # [..., D]: the sum of those rows
+    content: Array | None  # [..., D]
+    dropped: Array | None  # [..., 1]: whether the track is known by its content alone
+
+    def vectors(self, mapping: Any, precision: str) -> Array:
+        if self.content is None:
+            return self.learnt
+        mapped = matmul(self.content, mapping[:-1], precision) + self.dropped * mapping[-1]
+        return self.learnt + mapped
 
 
-def summed(taken: dict[str, Array], lookups: Lookups, mapping: Any, precision: str) -> Array:
-    """Track vectors, from the rows `taken` from each table at `lookups`."""
-    vectors: Any = sum(rows.sum(-2) for rows in taken.values())
-    if CONTENT in lookups:
-        vectors += matmul(lookups[CONTENT], mapping, precision)
-    return vectors
+def looked_up(
+    tracks: Array,
+    tables: Mapping[str, Array],
+    shared: Mapping[str, Array],  # the resident arrays, and for dropout the step's "seed"
+    width: int,
+    wanted: NamedSharding,
+    inputs: int = 0,  # so many rows also take their second row
+    dropout: float = 0.0,
+) -> Lookups:
+    """A track that is dropped is dropped wherever it occurs in the step."""
+    own, content, dropped = tracks[..., None], None, None
+    ids = {OWN: own}
+    if inputs:
+        ids[INPUTS] = jnp.where(own < inputs, own, -1)
+    if _GROUP_IDS in shared:
+        ids[GROUPS] = shared[_GROUP_IDS][tracks]
+    if _CLIPS in shared:
+        clips = shared[_CLIP_IDS][own]
+        content = summed_rows(shared, {_CLIPS: clips}, width, wanted)
+        dropped = jnp.zeros(own.shape, bool)
+        if dropout:
+            draws = random_bits(own, shared["seed"], "content")
+            dropped = (clips >= 0) & (draws < jnp.uint32(dropout * 2**32))
+        ids = {name: jnp.where(dropped, -1, some) for name, some in ids.items()}
+    return Lookups(ids, summed_rows(tables, ids, width, wanted), content, dropped)

@@ -33,16 +33,15 @@ from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries, Split
 from jplcont.eval.metrics import ndcg, target_ranks
 from jplcont.models.content.encoder import content_encoder, predictions
-from jplcont.models.table import read_table
 from jplcont.pipeline.sizing import sized
-from jplcont.retrieval.scorers import sequence_scorer, vector_scorer
+from jplcont.retrieval.scorers import vector_scorer
 from jplcont.system.hardware import hardware
 from jplcont.system.mesh import device_mesh
 from jplcont.train.content_task import content_task
-from jplcont.train.sequence_task import sequence_task
+from jplcont.train.sequence_task import sequence_task, state_scorer
 from jplcont.train.skip_gram_task import skip_gram_task
+from jplcont.train.tables import read_table
 from jplcont.train.task import State, Task
-from jplcont.train.track_parts import INPUTS
 from launch.benchmarks.model_size import ModelSize
 from launch.benchmarks.stopwatch import Result, Stopwatch, host_peak_gb, repeated, seconds_of
 
@@ -120,10 +119,7 @@ def quality(split: str, goal: float, seconds: float) -> Result:
         began = time.perf_counter()
         state, step = _trained(task, state, range(step, step + stride)), step + stride
         spent += time.perf_counter() - began
-        rows = len(data.vocabulary)
-        scorer = sequence_scorer(
-            config.model, state["params"], state["table"], rows, mesh, state.get(INPUTS)
-        )
+        scorer = state_scorer(config, state, task.resident, len(data.vocabulary), mesh)
         score = float(ndcg(target_ranks(scorer, data.test(None, 0), 10), 10).mean())
     note = f"NDCG@10 {score:.4f} after {step / task.batches.steps_per_epoch:.1f} epochs"
     return {"seconds": spent, "reached": score >= goal, "note": note}
@@ -147,7 +143,13 @@ def word2vec(split: str, settings: Settings) -> Result:
     def with_jax() -> None:
         task = skip_gram_task(config, data.train, rows, mesh)
         steps = range(round(epochs * task.batches.steps_per_epoch))
-        read_table(_trained(task, task.first_state(), steps)["table"], rows, vectors, mesh)
+        read_table(
+            _trained(task, task.first_state(), steps)["table"],
+            rows,
+            config.model.width,
+            vectors,
+            mesh,
+        )
 
     with_gensim = partial(fit_gensim, config, data.train, vectors)
     fit = with_jax if config.word2vec.trainer == "jax" else with_gensim
@@ -190,9 +192,8 @@ def cnn(store: str, mode: str, settings: Settings, seconds: float) -> Result:
 
 def ranking(split: str, settings: Settings, k: int, queries: int, seconds: float) -> Result:
     data, config, mesh = Split.load(Path(split)), _config(settings), device_mesh()
-    state = sequence_task(config, data, mesh).first_state()
-    rows, histories = len(data.vocabulary), data.test(queries, 0).histories
-    scorer = sequence_scorer(config.model, state["params"], state["table"], rows, mesh)
+    task, histories = sequence_task(config, data, mesh), data.test(queries, 0).histories
+    scorer = state_scorer(config, task.first_state(), task.resident, len(data.vocabulary), mesh)
     return repeated(partial(scorer.top, histories, k), len(histories), seconds)
 
 

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from jplcont.data.batches import SequenceBatches, SkipGramBatches, prefetched
 from jplcont.data.packing import Packing
 from jplcont.data.ragged import Ragged
-from jplcont.data.sampler import Sampler
 from launch.benchmarks.synthetic import mpd_shaped
 from tests.support import random_split, small_config
 
@@ -40,7 +39,7 @@ def test_an_epoch_holds_every_entry_in_order(lengths, length, spare, epoch):
 def test_the_shares_of_two_processes_make_up_the_batch(batches, objective):
     split, config = random_split(), small_config(train__batch_size=8)
     whole, *shares = (
-        batches(split.train, split.counts(), config, own, *objective)(37)
+        batches(split.train, config, own, *objective)(37)
         for own in (slice(0, 8), slice(0, 4), slice(4, 8))
     )
     for name, rows in whole.rows.items():
@@ -50,19 +49,8 @@ def test_the_shares_of_two_processes_make_up_the_batch(batches, objective):
 
 def test_sasrec_targets_are_the_next_tracks_of_the_same_playlist():
     playlists = Ragged.from_lists([list(range(n, n + 5 + n // 10)) for n in range(0, 300, 50)])
-    counts = np.bincount(playlists.values)
-    batch = SequenceBatches(playlists, counts, small_config(), slice(None), "next")(0)
+    batch = SequenceBatches(playlists, small_config(), slice(None), "next")(0)
     np.testing.assert_array_equal(batch.rows["targets"], batch.rows["inputs"] + 1)
-
-
-def test_negatives_are_drawn_as_often_as_log_q_says():
-    sampler, rng = Sampler(np.array([90, 0, 9, 1]), 1.0, 0.5), np.random.default_rng(0)
-    rows, log_q = map(
-        np.concatenate, zip(*(sampler.shared(rng, 10) for _ in range(500)), strict=True)
-    )
-    expected = 10 * (0.5 * np.array([0.9, 0, 0.09, 0.01]) + np.array([1, 0, 1, 1]) / 6)
-    np.testing.assert_allclose(np.bincount(rows) / 500, expected, rtol=0.05)
-    np.testing.assert_allclose(np.exp(log_q), expected[rows], rtol=1e-5)
 
 
 def test_prefetching_keeps_the_order():

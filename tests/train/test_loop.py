@@ -40,7 +40,7 @@ def test_a_checkpoint_continues_on_another_number_of_devices(tmp_path, devices):
     fit(task_on(4), Schedule(3), tmp_path)
     state, _, taken = fit(task_on(devices), Schedule(6), tmp_path)
     assert taken == 3
-    assert_trees_close(np.array(state["table"])[:50], stepped(task_on(1), 6)[0]["table"][:50])
+    assert_trees_close(np.array(state["table"])[:50, :16], stepped(task_on(1), 6)[0]["table"][:50])
     lines = (tmp_path / "metrics.jsonl").read_text().splitlines()
     assert [json.loads(line)["step"] for line in lines] == [1, 3, 4, 6]
 

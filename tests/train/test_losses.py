@@ -5,10 +5,10 @@ import numpy as np
 import optax
 import pytest
 
-from jplcont.data.sampler import Sampler
 from jplcont.models.table import table_from, take_rows
 from jplcont.train import losses
 from jplcont.train.losses import cross_entropy, exact_log_sum, log_sum
+from jplcont.train.negatives import sampling_edges, shared_negatives
 from tests.support import assert_trees_close, mesh_of
 
 
@@ -58,9 +58,8 @@ def test_with_every_track_drawn_once_the_sampled_loss_is_exact():
 
 def test_log_q_undoes_the_bias_of_popular_negatives():
     outputs, table, targets = problem(30)
-    negatives, log_q = Sampler(np.arange(1, 31) ** 2, 1.0, 0.5).shared(
-        np.random.default_rng(0), 3000
-    )
+    edges = jax.numpy.asarray(sampling_edges(np.arange(1, 31) ** 2, 1.0, 0.5, 3000))
+    negatives, log_q = map(np.asarray, shared_negatives(edges, np.uint32(0), 3000))
     expected = float(plain_softmax(outputs, table, targets, 30))
     assert sampled(outputs, table, targets, negatives, log_q) == pytest.approx(expected, abs=0.02)
 

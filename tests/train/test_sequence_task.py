@@ -11,47 +11,55 @@ from jplcont.data.ragged import Ragged
 from jplcont.data.splits import split_playlists
 from jplcont.models.sequence import sequence_model
 from jplcont.retrieval.top_k import top_rows
+from jplcont.system.mesh import split_over, whole_on
 from jplcont.train import losses
+from jplcont.train.negatives import shared_negatives, unseen
 from jplcont.train.sequence_task import Start, sequence_task, track_vectors
-from jplcont.train.track_parts import TrackParts
+from jplcont.train.track_parts import TrackParts, looked_up
 from tests.support import assert_trees_close, mesh_of, random_split, small_config, stepped
 
 
-def parts_of(rows):
+def parts_of(rows, width=16):
     rng = np.random.default_rng(0)
     groups, clips = rng.integers(-1, 7, (rows, 2), "i4"), rng.integers(-1, 9, rows)
-    return TrackParts(groups, rng.normal(size=(9, 16)).astype("f4"), clips)
+    return TrackParts(groups, rng.normal(size=(9, width)).astype("f4"), clips)
 
 
 @pytest.mark.parametrize(
-    "kind, loss", [("sasrec", "sampled"), ("bert4rec", "sampled"), ("sasrec", "exact")]
+    "kind, loss, width",
+    [("sasrec", "sampled", 18), ("bert4rec", "sampled", 16), ("sasrec", "exact", 18)],
 )
-def test_four_devices_train_as_one_does(kind, loss):
-    config, split = small_config(model__kind=kind, train__loss=loss), random_split(400, 900)
-    parts = parts_of(len(split.vocabulary)) if loss == "sampled" else None
-    one, four = (stepped(sequence_task(config, split, mesh_of(n), None, parts), 4) for n in (1, 4))
-    assert_trees_close(one[1], four[1])
-    assert_trees_close(one[0]["table"], four[0]["table"], atol=1e-4)
+def test_four_devices_train_as_one_does(kind, loss, width):
+    config = small_config(model__kind=kind, train__loss=loss, model__width=width)
+    split = random_split(400, 900)
+    parts = parts_of(len(split.vocabulary), width) if loss == "sampled" else None
+    tasks = [sequence_task(config, split, mesh_of(n), None, parts) for n in (1, 4)]
+    (one, one_losses), (four, four_losses) = (stepped(task, 4) for task in tasks)
+    assert_trees_close(one_losses, four_losses)
+    assert_trees_close(one["table"], four["table"][:, :width], atol=1e-4)
+    score = tasks[0].validate(one)
+    assert score > 0 and tasks[1].validate(four) == pytest.approx(score, rel=0.05)
 
 
 def test_the_sparse_step_matches_a_dense_one():
     config, split = small_config(), random_split()
     task = sequence_task(config, split, mesh_of(1))
-    before, batch = jax.device_get(task.first_state()), task.batches(0)
+    before, batch = jax.device_get((task.first_state(), task.placed_batch(0)))
     after, (loss,) = stepped(task, 1)
     rows, shared = batch
     targets = rows["targets"].ravel()
 
-    slots = np.arange(8)[:, None]
-    seen = (rows["seen"] >> slots & 1).reshape(len(targets), -1)
+    negatives, log_q = shared_negatives(jax.numpy.asarray(shared["edges"]), shared["seed"], 32)
+    seen = ~unseen(negatives, rows["inputs"], rows["positions"], rows["earlier"], 50)
+    seen = seen.reshape(len(targets), -1)
     assert 0 < seen.mean() < 0.5
 
     def dense_loss(table):
         model, inputs = sequence_model(config.model), table[rows["inputs"]]
         outputs = model.apply(before["params"], inputs, rows["positions"], None, shared["seed"])
         logits = outputs.reshape(len(targets), -1) @ table.T
-        noise = logits[:, shared["negatives"]] - shared["log_q"]
-        noise -= 1e9 * ((targets[:, None] == shared["negatives"]) | seen)
+        noise = logits[:, negatives] - log_q
+        noise -= 1e9 * ((targets[:, None] == negatives) | seen)
         candidates = jax.numpy.column_stack([logits[np.arange(len(targets)), targets], noise])
         return optax.softmax_cross_entropy_with_integer_labels(candidates, 0 * targets).mean()
 
@@ -87,7 +95,8 @@ def test_it_learns_which_track_comes_next(kind, loss):
 
 def test_a_track_is_the_sum_of_its_parts_or_its_content_alone():
     split, parts, mesh = random_split(), parts_of(50), mesh_of(1)
-    state, _ = stepped(sequence_task(small_config(), split, mesh, None, parts), 5)
+    task = sequence_task(small_config(), split, mesh, None, parts)
+    state, _ = stepped(task, 5)
     mapping = state["params"]["content"]
     shared = np.where(parts.groups[..., None] >= 0, state["table_of_groups"][parts.groups], 0).sum(
         1
@@ -95,14 +104,20 @@ def test_a_track_is_the_sum_of_its_parts_or_its_content_alone():
     reached = parts.content[parts.clips] @ mapping[:-1] * (parts.clips[:, None] >= 0)
     assert shared.any() and reached.any() and state["table_of_inputs"].any()
     expected = state["table"][:50] + shared + reached
-    np.testing.assert_allclose(track_vectors(state, parts, mesh, slice(0, 50)), expected, atol=1e-5)
+    found = track_vectors(state, task.resident, 16, mesh, slice(0, 50))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+    @jax.jit
+    def lookups(seed):
+        tracks, shared = np.tile(np.arange(50), (2, 1)), task.resident.placed(mesh) | {"seed": seed}
+        return looked_up(tracks, state, shared, 16, whole_on(mesh), inputs=50, dropout=0.25)
 
     dropped = []
-    for seed in range(200):
-        found = parts.lookups(np.tile(np.arange(50), (2, 1)), 50, 0.25, seed)
-        flags = found.pop("content")[..., -1] > 0
-        assert (flags[0] == flags[1]).all()
-        assert all((rows[flags] == -1).all() for rows in found.values())
+    for seed in np.arange(200, dtype=np.uint32):
+        found = jax.device_get(lookups(seed))
+        flags = found.dropped[..., 0]
+        assert (flags[0] == flags[1]).all() and not found.learnt[flags].any()
+        assert all((rows[flags] == -1).all() for rows in found.ids.values())
         dropped.append(flags[0])
     shares = np.mean(dropped, 0)
     assert not shares[parts.clips < 0].any()
@@ -160,6 +175,7 @@ def test_no_device_ever_holds_more_than_its_share_of_the_table(loss, monkeypatch
         assert step.memory_analysis().temp_size_in_bytes < 4 * share
 
     queries, seen = np.zeros((16, 16), "f4"), (np.zeros(8, "i4"), np.zeros(8, "i4"))
+    table = jax.ShapeDtypeStruct(table.shape, table.dtype, sharding=split_over(mesh))
     top = top_rows.lower(queries, table, seen, 10, rows, mesh)
     assert largest_array(top.compile()) == share
 
