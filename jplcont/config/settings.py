@@ -10,6 +10,7 @@ Section = TypeVar("Section")
 
 # Stands for "sized to the data and the hardware" until `pipeline/sizing.py` fills it in.
 AUTO: Any = None
+CNN_RATE = 3e-4  # on one device
 WITH_CONTENT = ("cut", "paper", "cold")  # the protocols that test on tracks with content
 
 
@@ -82,7 +83,7 @@ class CnnConfig:
     batch_size: int = setting(AUTO, "Tracks in a step.", 1)
     epochs: int = setting(40, "Most passes over the training tracks.", 1)
     patience: int = setting(5, "Stop after this many validations without a gain.", 1)
-    learning_rate: float = setting(3e-4, "Adam's rate.", 1e-9)
+    learning_rate: float = setting(AUTO, "Adam's rate.", 1e-9)
     dropout: float = setting(0.1, "Dropout before the dense layers.", 0, 0.95)
 
 

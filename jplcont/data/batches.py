@@ -16,7 +16,8 @@ Element = TypeVar("Element")
 SKIP_GRAM_ROW = 32
 _MOST_EARLIER = 1000  # tracks before a row that count as seen, so that a step's cost is bounded
 CONTEXTS = 8  # drawn for each track of a batch of content
-# From tracks [B] and uniform draws [B, CONTEXTS], to vectors [B, CONTEXTS, D] and weights [B].
+# From tracks [B] and uniform draws [B, CONTEXTS], to the rows that make up each context,
+# [B, CONTEXTS, any] with -1 for none, and weights [B].
 Contexts = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
@@ -126,13 +127,13 @@ class SkipGramBatches(Batches):
 
 
 class ContentBatches(Batches):
-    """Random crops of the `chosen` tracks' content, with the vectors to predict from them."""
+    """Random crops of the `chosen` tracks' content, with the rows of the vectors to predict."""
 
     def __init__(
         self,
         content: Content,
         chosen: np.ndarray,
-        targets: Callable[[np.ndarray], np.ndarray],
+        targets: np.ndarray,
         frames: int,
         config: Config,
         own: np.ndarray,
@@ -149,7 +150,7 @@ class ContentBatches(Batches):
         slack = np.maximum(self._content.frames[tracks] - self._frames, 0)
         starts = (rng.random(self.size)[self._own] * (slack + 1)).astype(np.int32)
         inputs, lengths = self._content.read(tracks, self._frames, starts)
-        rows = {"inputs": inputs, "lengths": lengths, "targets": self._targets(tracks)}
+        rows = {"inputs": inputs, "lengths": lengths, "targets": self._targets[tracks]}
         if self._contexts:
             draws = rng.random((self.size, CONTEXTS))[self._own]
             rows["contexts"], rows["weights"] = self._contexts(tracks, draws)

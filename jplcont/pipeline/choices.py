@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from jplcont.config.settings import Config, flattened
+from jplcont.config.settings import CNN_RATE, Config, filled, flattened
 from jplcont.pipeline.plan import PRECISION, fit_settings
 from jplcont.system.checksum import digest
 
@@ -14,10 +14,11 @@ SIZES = {
         "model.width",
         "model.blocks",
         "train.batch_size",
+        "train.learning_rate",
         "train.negatives",
         "rerank.queries",
     ),
-    "cnn": ("model.width", "cnn.batch_size"),
+    "cnn": ("model.width", "cnn.batch_size", "cnn.learning_rate"),
     "word2vec": ("model.width", "word2vec.batch_size"),
 }
 
@@ -28,6 +29,7 @@ class Choices:
     playlists: str  # their digest
 
     def _key(self, kind: str, config: Config) -> str:
+        config = filled(config, {"cnn.learning_rate": CNN_RATE})  # as in the keys of release 0.5
         settings = fit_settings(kind, config) | {PRECISION: None}
         shared = config.model.block, bool(config.features), bool(config.table.vectors)
         return digest([self.playlists, settings, shared])

@@ -7,7 +7,6 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from jplcont.data.batches import Contexts
 from jplcont.data.content import Content, FeatureStore
 from jplcont.data.groups import group_means
 from jplcont.data.ragged import Ragged
@@ -19,14 +18,12 @@ from jplcont.models.table import row_blocks, unit
 from jplcont.pipeline.cold_start import CLIPS, PREDICTED
 from jplcont.pipeline.fitting import Fitting
 from jplcont.recommend.bundle import ENCODER, save_params
-from jplcont.retrieval.inverted_index import REACH, InvertedIndex
 from jplcont.retrieval.scorers import vector_scorer
 from jplcont.system import cluster
 from jplcont.system.manifest import Summary
-from jplcont.train.content_task import content_task
+from jplcont.train.content_task import content_task, play_contexts
 
 TESTED = "tested.npz"
-_CONTEXT = 5  # tracks before a play
 _TESTED = 20_000
 _STEPS_BETWEEN_VALIDATIONS = (10, 2000)
 
@@ -66,12 +63,13 @@ def learn_content(
     validation = rng.permutation(validation)[: config.eval.validation_queries]
     test = np.sort(rng.permutation(test)[:_TESTED])
 
-    def targets(some: np.ndarray) -> np.ndarray:
-        return vectors[rows[some]]
-
     model = content_encoder(config, front_end)
-    contexts = _contexts(playlists, vectors, rows) if config.cnn.loss == "ranking" else None
-    task = content_task(config, model, clips.content, targets, train, validation, mesh, contexts)
+    contexts = (
+        play_contexts(playlists, len(vectors), rows) if config.cnn.loss == "ranking" else None
+    )
+    task = content_task(
+        config, model, clips.content, vectors, rows, train, validation, mesh, contexts
+    )
     epoch = task.batches.steps_per_epoch
     every = int(np.clip(epoch, *_STEPS_BETWEEN_VALIDATIONS))
     steps = math.ceil(config.cnn.epochs * epoch)
@@ -112,20 +110,6 @@ def learn_content(
                 share = _nearest_is_right(guesses[known], means, numbers[known], mesh)
                 summary[f"{prefix}nearest_artist"] = share
     return summary
-
-
-def _contexts(playlists: Ragged, vectors: np.ndarray, rows: np.ndarray) -> Contexts:
-    """The direction of the few tracks before a play. A track weighs as the root of its plays."""
-    index = InvertedIndex(playlists, len(vectors))
-
-    def contexts(clips: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        counts = index.counts[rows[clips]]
-        entries = index.ends[rows[clips], None] - 1 - (draws * counts[:, None]).astype(int)
-        before = index.reach(index.places[entries] - REACH)[..., -_CONTEXT:]
-        around = vectors.take(before, 0, mode="clip") * (before < len(vectors))[..., None]
-        return unit(around.sum(-2)), np.sqrt(counts + 1e-12, dtype=np.float32)
-
-    return contexts
 
 
 def _nearest_is_right(

@@ -46,7 +46,8 @@ def sized_for(inputs: Inputs, asked: Config, kinds: Iterable[str]) -> Config:
     config, entries = asked, inputs.summary["entries"]
     if inputs.vectors:
         config = overridden(config, {"model.width": inputs.vectors[1].shape[1]})
-    config = sized(filled(config, inputs.choices.sizes(asked)), entries, hardware())
+    clips = inputs.summary.get("with_audio") or inputs.summary.get("with_features", 0)
+    config = sized(filled(config, inputs.choices.sizes(asked)), entries, hardware(), clips)
     inputs.choices.remember_sizes(kinds, asked, config)
     return config
 

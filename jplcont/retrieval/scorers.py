@@ -14,12 +14,14 @@ from jax.sharding import Mesh
 from jplcont.config.settings import ModelConfig
 from jplcont.data.packing import last_windows
 from jplcont.data.ragged import Ragged
+from jplcont.models.products import full_float32
 from jplcont.models.sequence import SequenceModel, sequence_model
 from jplcont.models.table import build_table, table_from, take_rows
 from jplcont.retrieval.lists import Top
 from jplcont.retrieval.top_k import top_rows
 
 _RECENT = 10
+ACCELERATOR_BLOCK = 256
 
 
 def _rounded_up(count: int, base: int, least: int) -> int:
@@ -47,7 +49,7 @@ class DotScorer:
         self._offsets = np.zeros(rows, np.float32) if offsets is None else offsets
         self._usual_offsets = table_from(self._offsets[:, None], mesh) if np.any(offsets) else None
         # On a CPU, larger blocks of scores outgrow the cache and what the allocator reuses.
-        self._block = 64 if jax.default_backend() == "cpu" else 256
+        self._block = 64 if jax.default_backend() == "cpu" else ACCELERATOR_BLOCK
 
     def _blocks(self, histories: Ragged) -> Iterator[tuple[Any, Any]]:
         """Blocks of one shape; the last is filled up with empty histories."""
@@ -88,12 +90,13 @@ def _one_ahead(parts: Iterator[Any]) -> Iterator[Any]:
 
 
 @partial(jax.jit, static_argnames=("model", "mesh"))
-def _encoded(
+def encoded(
     params: Any, tables: list[Array], windows: Any, model: SequenceModel, mesh: Mesh
 ) -> Array:
     ids, positions, last = windows
     vectors = sum(take_rows(table, ids, mesh) for table in tables)
-    outputs: Any = model.apply({"params": params["params"]}, vectors, positions, last)
+    with full_float32():
+        outputs: Any = model.apply({"params": params["params"]}, vectors, positions, last)
     return outputs[:, 0]
 
 
@@ -111,7 +114,7 @@ def sequence_scorer(
 
     def encode(histories: Ragged, _: np.ndarray) -> Array:
         windows = last_windows(histories, config.length, blanks)
-        return _encoded(params, tables, windows, model, mesh)
+        return encoded(params, tables, windows, model, mesh)
 
     return DotScorer(encode, table, rows, mesh, offsets)
 

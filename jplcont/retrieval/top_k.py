@@ -14,12 +14,22 @@ from jplcont.models.table import first_row, local_rows
 from jplcont.system.mesh import AXIS, SPLIT, WHOLE
 
 Seen = tuple[Array, Array]  # queries [S] and rows [S]; a row of -1 is padding
+_GROUP = 16
 
 
-def _scores(queries: Array, shard: Array, seen: Seen, rows: int, offsets: Array | None) -> Array:
+def _full_precision(mesh: Mesh) -> str:
+    """An accelerator's default would round close scores into ties.
+
+    Three bfloat16 numbers hold a float32's bits, and six products of them keep its accuracy. A TPU
+    always works so, and it lets a GPU of Ampere's generation or later use its matrix units.
+    """
+    device = mesh.devices.flat[0]
+    is_nvidia = device.platform == "gpu" and "NVIDIA" in device.device_kind
+    return "BF16_BF16_F32_X6" if is_nvidia and float(device.compute_capability) >= 8 else "highest"
+
+
+def _ruled_out(scores: Array, shard: Array, seen: Seen, rows: int, offsets: Array | None) -> Array:
     """[B, this shard's rows], with -inf for seen tracks and for the table's padding."""
-    # Full precision: an accelerator's default would round close scores into ties.
-    scores = jnp.einsum("bd,rd->br", queries, shard, precision="highest")
     if offsets is not None:
         scores += offsets[:, 0]
     # Only the last columns can be padding, and masking those alone saves a pass over the rest.
@@ -31,16 +41,20 @@ def _scores(queries: Array, shard: Array, seen: Seen, rows: int, offsets: Array 
 
 
 def _best(scores: Array, k: int) -> tuple[Array, Array]:
-    """`top_k` that sorts little: the best k lie within the k groups with the highest maxima."""
+    """`top_k` that sorts little: the best k lie within the k groups with the highest maxima.
+
+    Those groups are found in the same way, so no sort is longer than 32 k.
+    """
     queries, rows = scores.shape
-    group = 16
-    if rows % group or rows // group < 2 * k:
+    if rows < 2 * _GROUP * k:
         return jax.lax.top_k(scores, min(k, rows))
-    grouped = scores.reshape(queries, -1, group)
-    groups = jax.lax.top_k(grouped.max(2), k)[1]
-    candidates = jnp.take_along_axis(grouped, groups[..., None], 1).reshape(queries, -1)
-    best, places = jax.lax.top_k(candidates, k)
-    return best, jnp.take_along_axis(groups, places // group, 1) * group + places % group
+    padded = jnp.pad(scores, ((0, 0), (0, -rows % _GROUP)), constant_values=-jnp.inf)
+    grouped = padded.reshape(queries, -1, _GROUP)
+    groups = _best(grouped.max(2), k)[1]
+    # Where fewer than k scores are finite, a group may be padding.
+    candidates = jnp.take_along_axis(grouped, groups[..., None], 1, fill_value=-jnp.inf)
+    best, places = jax.lax.top_k(candidates.reshape(queries, -1), k)
+    return best, jnp.take_along_axis(groups, places // _GROUP, 1) * _GROUP + places % _GROUP
 
 
 @partial(jax.jit, static_argnames=("k", "rows", "mesh"))
@@ -57,7 +71,8 @@ def top_rows(
 
     @partial(jax.shard_map, mesh=mesh, in_specs=(WHOLE, SPLIT, WHOLE, SPLIT), out_specs=WHOLE)
     def top(queries: Array, shard: Array, seen: Seen, offsets: Array | None) -> tuple[Array, Array]:
-        best, local = _best(_scores(queries, shard, seen, rows, offsets), k)
+        scores = jnp.einsum("bd,rd->br", queries, shard, precision=_full_precision(mesh))
+        best, local = _best(_ruled_out(scores, shard, seen, rows, offsets), k)
         gathered = partial(jax.lax.all_gather, axis_name=AXIS, axis=1, tiled=True, to="invarying")
         best, ids = gathered(best), gathered(local + first_row(shard))
         if mesh.size > 1:

@@ -4,7 +4,9 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -90,10 +92,11 @@ class Bench:
         return str(self.scratch / "store"), str(self.scratch / "clips.npy")
 
 
-def side_by_side(commands: dict[str, list[str]]) -> dict[str, Result]:
+def side_by_side(commands: dict[str, list[str]], patience: float = 86_400) -> dict[str, Result]:
     """Each system in its own process, taking turns of a round with the machine to itself.
 
     A shared machine's speed can halve from one minute to the next, and turns spread that evenly.
+    A system that fails, or whose turn outlasts `patience` seconds, costs only its own result.
     """
     environment = os.environ | {TURNS: "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -103,15 +106,26 @@ def side_by_side(commands: dict[str, list[str]]) -> dict[str, Result]:
     while waiting:
         name = waiting.popleft()
         if name in processes:
-            print(file=processes[name].stdin, flush=True)
+            with suppress(BrokenPipeError):  # its status is reported below
+                os.write(processes[name].stdin.fileno(), b"\n")
         else:
             processes[name] = subprocess.Popen(commands[name], cwd=ROOT, env=environment, **pipes)
-        for line in processes[name].stdout:
-            if line.strip() == TURNS:
-                waiting.append(name)
-                break
+        if (result := _turn(processes[name], patience)) is None:
+            waiting.append(name)
         else:
-            status = processes[name].wait()
-            failure = {"note": f"failed with status {status}", "failed": True}
-            results[name] = failure if status else json.loads(line)
+            results[name] = result
     return results
+
+
+def _turn(process: Any, patience: float) -> Result | None:
+    """The process's result, or None if it wants another turn."""
+    watchdog = threading.Timer(patience, process.kill)
+    watchdog.start()
+    try:
+        for line in process.stdout:
+            if line.strip() == TURNS:
+                return None
+        status = process.wait()
+    finally:
+        watchdog.cancel()
+    return {"note": f"failed with status {status}", "failed": True} if status else json.loads(line)

@@ -1,6 +1,7 @@
 """What is compared with what. docs/performance.md says what differs between the sides."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ _WHOLE_CLIPS = PLAIN | {"model.width": 400, "cnn.crop_frames": CLIP_FRAMES}
 _ESASREC_ON_RADIO = 0.0264
 _CPU = Hardware(accelerated=False, devices=1, native_bfloat16=False)
 _GPU_ROWS, _GPU_CLIPS = 1024, 256
+_GPU_PATIENCE = 150  # seconds
 
 
 def sequence(bench: Bench) -> Iterator[Comparison]:
@@ -88,19 +90,27 @@ def skip_gram(bench: Bench) -> Iterator[Comparison]:
 
 def cnn(bench: Bench) -> Iterator[Comparison]:
     store, clips = bench.spectrograms(512)
+    ours = {"split": bench.generated(20_000).folder, "store": store, "seconds": bench.seconds}
+    peer = partial(bench.peer, "torch_cnn", clips=clips, dtype="bfloat16")
     for mode in "train", "predict":
         systems = side_by_side(
             {
-                "ours": bench.ours(
-                    "cnn", store=store, mode=mode, settings=_WHOLE_CLIPS, seconds=bench.seconds
-                ),
-                "PyTorch float32": bench.peer("torch_cnn", clips=clips, mode=mode),
-                "PyTorch bfloat16": bench.peer(
-                    "torch_cnn", clips=clips, mode=mode, dtype="bfloat16"
-                ),
+                "ours": bench.ours("cnn", **ours, mode=mode, settings=_WHOLE_CLIPS),
+                "PyTorch float32": peer(mode=mode, dtype="float32"),
+                "PyTorch bfloat16": peer(mode=mode),
+                "PyTorch bfloat16, compiled": peer(mode=mode, compile=True),
             }
         )
         yield Comparison(f"CNN on 30 s clips: {mode}", "clips/s", systems)
+
+
+def feeding(bench: Bench) -> Iterator[Comparison]:
+    data, (store, _) = bench.generated(MPD_TRACKS), bench.spectrograms(4096)
+    ours = partial(bench.ours, "feeding", split=data.folder, store=store, seconds=bench.seconds)
+    fits = "sasrec", "sasrec with content", "skip-gram", "cnn"
+    commands = {fit: ours(fit=fit, settings={}) for fit in fits}
+    commands["cnn on whole clips"] = ours(fit="cnn", settings=_WHOLE_CLIPS)
+    yield Comparison("Making batches, one core", "a second", side_by_side(commands), rivals=False)
 
 
 def log_mel(bench: Bench) -> Iterator[Comparison]:
@@ -190,37 +200,38 @@ def metrics(bench: Bench) -> Iterator[Comparison]:
 
 def accelerator(bench: Bench) -> Iterator[Comparison]:
     data, (store, clips) = bench.generated(MPD_TRACKS), bench.spectrograms(4096)
-    timed = {"split": data.folder, "settings": _PAPER_SIZE, "seconds": bench.seconds}
-    systems = side_by_side(
-        {
-            "ours": bench.ours("sequence", **timed),
-            "tuned PyTorch": bench.peer(
-                "torch_sequence", **data.for_peer, recipe="tuned", batch_size=_GPU_ROWS
-            ),
-            "plain PyTorch": bench.peer("torch_sequence", **data.for_peer, recipe="plain"),
-        }
-    )
-    yield Comparison("sasrec training, width 400, 2.26M tracks", "targets/s", systems)
+    ours = partial(bench.ours, split=data.folder, seconds=bench.seconds)
+    raced = partial(side_by_side, patience=_GPU_PATIENCE)
 
-    encoder = {"store": store, "settings": _WHOLE_CLIPS, "seconds": bench.seconds}
-    systems = side_by_side(
-        {
-            "ours, from the store": bench.ours("cnn", mode="train", **encoder),
-            "ours, the step alone": bench.ours("cnn", mode="step", **encoder),
-            "PyTorch bfloat16": bench.peer(
-                "torch_cnn", clips=clips, dtype="bfloat16", batch_size=_GPU_CLIPS
-            ),
-        }
-    )
-    yield Comparison("CNN training on 30 s clips", "clips/s", systems)
-    systems = side_by_side({"ours": bench.ours("skip_gram", **timed)})
-    yield Comparison("Skip-gram, width 400", "tokens/s", systems)
-    systems = side_by_side({"ours": bench.ours("ranking", **timed, k=500, queries=4096)})
-    yield Comparison("Exact top 500 of 2.26M", "playlists/s", systems)
+    peer = partial(bench.peer, "torch_sequence", **data.for_peer)
+    commands = {
+        "ours": ours("sequence", settings=_PAPER_SIZE),
+        "ours, the default model": ours("sequence", settings={}, content=True),
+        "tuned PyTorch": peer(recipe="tuned", batch_size=_GPU_ROWS),
+        "plain PyTorch": peer(recipe="plain"),
+    }
+    yield Comparison("sasrec training, width 400, 2.26M tracks", "targets/s", raced(commands))
+
+    encoder = partial(ours, "cnn", store=store, settings=_WHOLE_CLIPS)
+    peer = partial(bench.peer, "torch_cnn", clips=clips, dtype="bfloat16", batch_size=_GPU_CLIPS)
+    commands = {
+        "ours": encoder(mode="train"),
+        "ours, the step alone": encoder(mode="step"),
+        "PyTorch bfloat16": peer(),
+        "PyTorch bfloat16, compiled": peer(compile=True),
+    }
+    yield Comparison("CNN training on 30 s clips", "clips/s", raced(commands))
+    commands = {"ours": ours("skip_gram", settings=_PAPER_SIZE)}
+    yield Comparison("Skip-gram, width 400", "tokens/s", raced(commands))
+    commands = {"ours": ours("ranking", settings=_PAPER_SIZE, k=500, queries=4096)}
+    yield Comparison("Exact top 500 of 2.26M", "playlists/s", raced(commands))
+    matmul = partial(bench.ours, "matmul", seconds=bench.seconds)
+    commands = {precision: matmul(precision=precision) for precision in ("bfloat16", "float32")}
+    yield Comparison("Large matrix products", "GFLOP/s", raced(commands), rivals=False)
 
 
 ON_A_CPU: list[Benchmark] = [
-    sequence, table_size, skip_gram, cnn, log_mel, mpd_json, recommend, time_to_quality, metrics,
-    interfaces, mpd_slices, mpd_size,
+    sequence, table_size, skip_gram, cnn, feeding, log_mel, mpd_json, recommend, time_to_quality,
+    metrics, interfaces, mpd_slices, mpd_size,
 ]  # fmt: skip
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in [*ON_A_CPU, accelerator]}

@@ -6,6 +6,7 @@ The measurements of the GPU suite import only the JAX stack and Grain.
 """
 
 import json
+import os
 import statistics
 import sys
 import time
@@ -18,6 +19,8 @@ from typing import Any
 
 from jplcont.system.allocator import keep_freed_memory
 
+if sys.argv[1:2] == ["feeding"]:  # before any library starts threads
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:1])
 if sys.argv[1:2] != ["recommend"]:  # the command line does this; the Python API does not
     keep_freed_memory()
 
@@ -25,33 +28,26 @@ import jax
 import jax.extend
 import numpy as np
 
-from jplcont.config.presets import configured
-from jplcont.config.settings import PLAIN, Config
+from jplcont.config.settings import PLAIN
 from jplcont.data.audio.store import SpectrogramStore
 from jplcont.data.batches import Batch, prefetched
 from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries, Split
 from jplcont.eval.metrics import ndcg, target_ranks
 from jplcont.models.content.encoder import content_encoder, predictions
-from jplcont.pipeline.sizing import sized
+from jplcont.models.products import product
 from jplcont.retrieval.scorers import vector_scorer
-from jplcont.system.hardware import hardware
+from jplcont.system.hardware import Hardware
 from jplcont.system.mesh import device_mesh
-from jplcont.train.content_task import content_task
 from jplcont.train.sequence_task import sequence_task, state_scorer
 from jplcont.train.skip_gram_task import skip_gram_task
 from jplcont.train.tables import read_table
 from jplcont.train.task import State, Task
 from launch.benchmarks.model_size import ModelSize
 from launch.benchmarks.stopwatch import Result, Stopwatch, host_peak_gb, repeated, seconds_of
+from launch.benchmarks.tasks import Settings, encoder_task, recommender_task, sized_config
 
-Settings = dict[str, Any]
 _ENDLESS = range(10**9)
-_MPD_ENTRIES = 66_346_428
-
-
-def _config(settings: Settings, entries: int = _MPD_ENTRIES) -> Config:
-    return sized(configured("default", settings), entries, hardware())
 
 
 def _stepping_rate(task: Task, batches: Iterable[Batch], seconds: float) -> Result:
@@ -79,11 +75,12 @@ def _trained(task: Task, state: State, steps: range) -> State:
     return jax.block_until_ready(state)
 
 
-def matmul(seconds: float) -> Result:
-    """Billions of float32 operations a second, in large square products."""
+def matmul(seconds: float, precision: str = "float32") -> Result:
+    """Billions of operations a second, in large square products of operands in `precision`."""
     size = 2048 if jax.default_backend() == "cpu" else 8192
-    matrix, product = jax.numpy.ones((size, size)), jax.jit(jax.numpy.matmul)
-    return repeated(lambda: product(matrix, matrix).block_until_ready(), 2 * size**3 / 1e9, seconds)
+    # Random, since a GPU multiplies constant numbers faster.
+    matrix, times = jax.random.normal(jax.random.key(0), (size, size), precision), jax.jit(product)
+    return repeated(lambda: times(matrix, matrix).block_until_ready(), 2 * size**3 / 1e9, seconds)
 
 
 def _operations(jaxpr: Any) -> int:
@@ -96,9 +93,9 @@ def _operations(jaxpr: Any) -> int:
     return total
 
 
-def sequence(split: str, settings: Settings, seconds: float) -> Result:
-    config = _config(settings)
-    task = sequence_task(config, Split.load(Path(split)), device_mesh())
+def sequence(split: str, settings: Settings, seconds: float, content: bool = False) -> Result:
+    config = sized_config(settings)
+    task = recommender_task(config, Split.load(Path(split)), device_mesh(), content)
     result = _training_rate(task, seconds)
     traced = task.compiled_step.trace(task.abstract_state, task.placed_batch(0)).jaxpr
     each = _operations(traced.jaxpr) / task.batches.targets_per_step / 1e9
@@ -111,7 +108,7 @@ def quality(split: str, goal: float, seconds: float) -> Result:
     """The clock covers setting up and compiling, and stops during evaluation."""
     began, mesh = time.perf_counter(), device_mesh()
     data = Split.load(Path(split))
-    config = _config(PLAIN, len(data.train.values))
+    config = sized_config(PLAIN, len(data.train.values))
     task = sequence_task(config, data, mesh)
     state, spent = task.first_state(), time.perf_counter() - began
     stride, step, score = max(round(task.batches.steps_per_epoch / 2), 1), 0, 0.0
@@ -127,7 +124,7 @@ def quality(split: str, goal: float, seconds: float) -> Result:
 
 def skip_gram(split: str, settings: Settings, seconds: float) -> Result:
     data = Split.load(Path(split))
-    task = skip_gram_task(_config(settings), data.train, len(data.vocabulary), device_mesh())
+    task = skip_gram_task(sized_config(settings), data.train, len(data.vocabulary), device_mesh())
     return _training_rate(task, seconds)
 
 
@@ -137,7 +134,7 @@ def word2vec(split: str, settings: Settings) -> Result:
 
     data, mesh = Split.load(Path(split)), device_mesh()
     rows, entries = len(data.vocabulary), len(data.train.values)
-    config = _config(settings, entries)
+    config = sized_config(settings, entries)
     epochs, vectors = config.word2vec.epochs, np.zeros((rows, config.model.width), np.float32)
 
     def with_jax() -> None:
@@ -168,20 +165,17 @@ def next_track_quality(vectors: np.ndarray, queries: Queries) -> float:
     )
 
 
-def cnn(store: str, mode: str, settings: Settings, seconds: float) -> Result:
+def cnn(split: str, store: str, mode: str, settings: Settings, seconds: float) -> Result:
     """`mode` is "train" or "predict", both from the store, or "step" on a batch kept in place."""
-    config, mesh, content = _config(settings), device_mesh(), SpectrogramStore(Path(store))
+    config, mesh, content = sized_config(settings), device_mesh(), SpectrogramStore(Path(store))
     size, clips = config.cnn.batch_size, np.arange(len(content))
-    targets = (
-        np.random.default_rng(0).normal(0, 0.05, (len(clips), config.model.width)).astype("f4")
-    )
-    model = content_encoder(config, "cnn")
-    task = content_task(config, model, content, targets.__getitem__, clips, clips, mesh)
+    task = encoder_task(config, content, Split.load(Path(split)), mesh)
     note = {"note": f"{size} clips, {config.train.precision}"}
     if mode == "train":
         return _training_rate(task, seconds) | note
     if mode == "step":
         return _stepping_rate(task, repeat(task.placed_batch(0)), seconds) | note
+    model = content_encoder(config, "cnn")
     params, stopwatch = task.first_state()["params"], Stopwatch(seconds, lambda: None)
     for part in predictions(model, params, content, np.resize(clips, 10**7), size, mesh):
         stopwatch.count(len(part))
@@ -190,8 +184,25 @@ def cnn(store: str, mode: str, settings: Settings, seconds: float) -> Result:
     return stopwatch.result() | note
 
 
+def feeding(split: str, store: str, fit: str, settings: Settings, seconds: float) -> Result:
+    """Placed batches of an accelerator's sizes, with no step to use them."""
+    config = sized_config(settings, machine=Hardware(True, devices=1, native_bfloat16=False))
+    data, mesh = Split.load(Path(split)), device_mesh()
+    if fit == "cnn":
+        task = encoder_task(config, SpectrogramStore(Path(store)), data, mesh)
+    elif fit == "skip-gram":
+        task = skip_gram_task(config, data.train, len(data.vocabulary), mesh)
+    else:
+        task = recommender_task(config, data, mesh, content=fit == "sasrec with content")
+    with prefetched(task.placed_batch, _ENDLESS) as batches:
+        work = task.batches.targets_per_step
+        result = repeated(lambda: jax.block_until_ready(next(batches)), work, seconds, 2)
+    sent = sum(one.nbytes for one in jax.tree.leaves(task.batches(0)))
+    return result | {"note": f"{task.unit}/s; {task.batches.size} rows, {sent / 1e6:.1f} MB a step"}
+
+
 def ranking(split: str, settings: Settings, k: int, queries: int, seconds: float) -> Result:
-    data, config, mesh = Split.load(Path(split)), _config(settings), device_mesh()
+    data, config, mesh = Split.load(Path(split)), sized_config(settings), device_mesh()
     task, histories = sequence_task(config, data, mesh), data.test(queries, 0).histories
     scorer = state_scorer(config, task.first_state(), task.resident, len(data.vocabulary), mesh)
     return repeated(partial(scorer.top, histories, k), len(histories), seconds)

@@ -11,6 +11,8 @@ from jplcont.data.ragged import Ragged
 
 MPD_PLAYLISTS = 1_000_000
 MPD_TRACKS = 2_262_292
+MPD_ENTRIES = 66_346_428
+MPD_CLIPS = 1_375_634
 _TRACKS_PER_TOPIC = 20_000
 _ON_TOPIC = 0.8
 

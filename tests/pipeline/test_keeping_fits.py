@@ -116,23 +116,25 @@ def test_vectors_that_are_made_again_alike_leave_the_fits_that_follow_them(workd
 
 
 def test_a_fit_continues_on_other_hardware_and_a_new_one_is_sized_for_it(tmp_path, monkeypatch):
-    def sized(config, entries, hardware):  # as if there were enough playlists to fill a GPU
-        return sizing.sized(config, 2_000_000, hardware)
+    def sized(config, entries, hardware, clips):  # as if there were enough playlists to fill a GPU
+        return sizing.sized(config, 6_000_000, hardware, clips)
 
     def train(steps, *flags):
         result = launch("train", tmp_path / "workdir", f"--train.steps={steps}", *flags)
         config = json.loads((tmp_path / "workdir" / "config.json").read_text())
-        names = "train.batch_size", "model.blocks", "train.precision"
+        names = "train.batch_size", "train.learning_rate", "model.blocks", "train.precision"
         return result["steps_run"], *map(config.get, names)
 
     monkeypatch.setattr("jplcont.pipeline.stages.sized", sized)
     flags = write_lists(tmp_path / "a.txt", random_lists(60, 30)), "--model.width=4", *MODEL_ALONE
     report_hardware(monkeypatch, devices=1)
-    assert train(2, *flags, "--model.length=4") == (2, 32, 1, "float32")
+    assert train(2, *flags, "--model.length=4") == (2, 32, 3e-3, 1, "float32")
     report_hardware(monkeypatch, accelerated=True, devices=3)
-    assert train(2) == (0, 32, 1, "bfloat16")
-    assert train(3) == (1, 32, 1, "bfloat16")
-    assert train(3, "--seed=1") == (3, 258, 2, "bfloat16")
+    assert train(2) == (0, 32, 3e-3, 1, "bfloat16")
+    assert train(3) == (1, 32, 3e-3, 1, "bfloat16")
+    assert train(3, "--seed=1") == (3, 768, 3e-3 * 3**0.5, 2, "bfloat16")
+    report_hardware(monkeypatch, devices=1)
+    assert train(4) == (1, 768, 3e-3 * 3**0.5, 2, "float32")
 
 
 def test_a_fit_comes_back_with_vectors_that_a_time_limit_cut_short(tmp_path):

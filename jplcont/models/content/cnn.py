@@ -9,7 +9,8 @@ from jax import Array
 
 from jplcont.data.audio.store import DB_FLOOR, DB_STEP
 from jplcont.models.content.base import HE, FrontEnd
-from jplcont.models.content.convolution import KERNEL, pooled_convolution
+from jplcont.models.content.convolution import pooled_convolution
+from jplcont.models.content.winograd import KERNEL
 
 CHANNELS = (256, 256, 512, 512)
 _POOLS = (4, 2, 2, 2)

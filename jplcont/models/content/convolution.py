@@ -1,54 +1,31 @@
-"""A convolution of width 4 and its max pooling, by Winograd's minimal filtering F(2, 4).
+"""A convolution over time and its max pooling. Shapes: B clips, T frames, C channels."""
 
-Two neighbouring outputs take five matrix products instead of eight, and no frame is copied four
-times, as it is when a convolution is one product. Shapes: B clips, T frames, C channels.
-"""
+from functools import partial
 
-from collections.abc import Sequence
-from functools import reduce
-
+import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from jplcont.models.products import matmul
-
-KERNEL = 4
-
-
-def _evaluation(terms: int) -> np.ndarray:
-    """From a polynomial's coefficients to its values at 0, 1, -1, 2 and infinity."""
-    return np.vstack([np.vander([0, 1, -1, 2], terms, increasing=True), np.eye(terms)[-1]])
+from jplcont.models.content.winograd import winograd_convolution
+from jplcont.models.products import unrounded
 
 
-_OF_FRAMES = np.linalg.inv(_evaluation(KERNEL + 1)).T.round(12)
-_OF_TAPS = _evaluation(KERNEL)
-_OF_PRODUCTS = _evaluation(2).T
-
-
-def _mixed(matrix: np.ndarray, arrays: Sequence[Array]) -> list[Array]:
-    def total(weights: list[float]) -> Array:
-        return reduce(jnp.add, (w * array for w, array in zip(weights, arrays, strict=True) if w))
-
-    return [total(row) for row in matrix.tolist()]
+def plain_convolution(x: Array, kernel: Array, dilation: int, pool: int, precision: str) -> Array:
+    """cuDNN and TPUs sum in float32, and round the result to `precision`."""
+    spare = (len(kernel) - 1) * dilation
+    outputs, layout = (x.shape[1] - spare) // pool, ("NWC", "WIO", "NWC")
+    # Cutting the outputs instead would keep cuDNN from computing the gradient.
+    x, kernel = x[:, : outputs * pool + spare].astype(precision), kernel.astype(precision)
+    y = jax.lax.conv_general_dilated(
+        x, kernel, (1,), "VALID", None, (dilation,), layout, precision=unrounded(x)
+    )
+    return y.reshape(len(y), outputs, pool, -1).max(2).astype(jnp.float32)
 
 
 def pooled_convolution(x: Array, kernel: Array, dilation: int, pool: int, precision: str) -> Array:
     """[B, T, C] and [4, C, out] to [B, (T - 3 * dilation) // pool, out]. `pool` is even."""
-    clips, frames, channels = x.shape
-    outputs = (frames - (KERNEL - 1) * dilation) // pool
-    # A tile gives two outputs `dilation` apart, from its own two frames and the next three.
-    tiles = -(-outputs * pool // (2 * dilation))
-    needed = (tiles + 2) * 2 * dilation
-    x = jnp.pad(x, ((0, 0), (0, max(needed - frames, 0)), (0, 0)))[:, :needed]
-    x = x.reshape(clips, tiles + 2, 2, dilation, channels)
-    window = [x[:, at // 2 : at // 2 + tiles, at % 2] for at in range(KERNEL + 1)]
-
-    pairs = zip(_mixed(_OF_FRAMES, window), _mixed(_OF_TAPS, list(kernel)), strict=True)
-    first, second = _mixed(_OF_PRODUCTS, [matmul(*pair, precision) for pair in pairs])
-    if dilation == 1:  # then a tile is pooled at once; `where` has a cheaper gradient than `max`
-        y, pool = jnp.where(first >= second, first, second), pool // 2
-    else:
-        y = jnp.stack([first, second], 2)
-    y = y.reshape(clips, -1, y.shape[-1])[:, : outputs * pool]
-    return y.reshape(clips, outputs, pool, -1).max(2) if pool > 1 else y
+    on_a_cpu, elsewhere = (
+        partial(convolution, dilation=dilation, pool=pool, precision=precision)
+        for convolution in (winograd_convolution, plain_convolution)
+    )
+    return jax.lax.platform_dependent(x, kernel, cpu=on_a_cpu, default=elsewhere)

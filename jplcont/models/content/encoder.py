@@ -16,6 +16,7 @@ from jplcont.data.content import Content
 from jplcont.models.content import ENCODERS
 from jplcont.models.content.base import HE
 from jplcont.models.layers import Dense, Dropout
+from jplcont.models.products import full_float32
 from jplcont.system.mesh import own_rows, placed, split_over, whole_on
 
 _SMALL = nn.initializers.variance_scaling(1e-4, "fan_in", "uniform")
@@ -46,7 +47,8 @@ def content_encoder(config: Config, front_end: str) -> ContentEncoder:
 
 @partial(jax.jit, static_argnames=("model", "mesh"))
 def _encoded(params: Any, batch: tuple[Array, Array], model: ContentEncoder, mesh: Mesh) -> Any:
-    return jax.lax.with_sharding_constraint(model.apply(params, *batch), whole_on(mesh))
+    with full_float32():
+        return jax.lax.with_sharding_constraint(model.apply(params, *batch), whole_on(mesh))
 
 
 def predictions(

@@ -1,12 +1,15 @@
 """What every peer shares: its command line, device, input loader and clock."""
 
 import ctypes
+import itertools
 import json
 import os
 import platform
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -53,6 +56,29 @@ def batches(make: Callable[[np.random.Generator], Arrays]) -> Iterator[Tensors]:
     return iter(loader)
 
 
+def threaded_batches(make: Callable[[np.random.Generator], Tensors]) -> Iterator[Tensors]:
+    """Endless large batches on the device. A DataLoader's workers would copy each twice more."""
+    generators = map(np.random.default_rng, itertools.count())
+    if not CUDA:
+        yield from map(make, generators)
+    copying = torch.cuda.Stream()  # beside the step before
+
+    def placed(rng: np.random.Generator) -> Tensors:
+        with torch.cuda.stream(copying):
+            batch = on_device(make(rng))
+            copying.record_event().synchronize()
+        return batch
+
+    with ThreadPoolExecutor(max(CORES // 2, 1)) as pool:
+        ahead = deque(pool.submit(placed, next(generators)) for _ in range(CORES))
+        for rng in generators:
+            batch = ahead.popleft().result()
+            ahead.append(pool.submit(placed, rng))
+            for tensor in batch.values():
+                tensor.record_stream(torch.cuda.current_stream())
+            yield batch
+
+
 def on_device(batch: Tensors) -> Tensors:
     return {name: tensor.to(DEVICE, non_blocking=True) for name, tensor in batch.items()}
 
@@ -62,7 +88,7 @@ def _tune_runtime() -> None:
     torch.set_num_threads(CORES)
     if CUDA:
         torch.backends.cudnn.benchmark = True
-        torch.set_float32_matmul_precision("high")  # TF32, which is JAX's default too
+        torch.set_float32_matmul_precision("high")  # TF32, which only the plain recipe uses
     elif platform.libc_ver()[0] == "glibc":
         # Reuse freed memory, as the allocators that PyTorch's tuning guide advises do. Otherwise
         # every large tensor is mapped afresh and page faults take much of the step.

@@ -1,4 +1,4 @@
-"""Throughput of the audio CNN in eager PyTorch, from stored uint8 spectrograms."""
+"""Throughput of the audio CNN in PyTorch, from stored uint8 spectrograms."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from launch.benchmarks.peers import harness
-from launch.benchmarks.peers.harness import DEVICE, Arrays, Tensors
+from launch.benchmarks.peers.harness import CUDA, DEVICE, Tensors
 from launch.benchmarks.stopwatch import Result
 
 _CHANNELS = (128, 256, 256, 512, 512)
@@ -25,6 +25,7 @@ class Settings:
     mode: Literal["train", "predict"] = "train"
     dtype: Literal["float32", "bfloat16"] = "float32"
     dilated: bool = False
+    compile: bool = False
     batch_size: int = 32
     seconds: float = 10
 
@@ -67,33 +68,37 @@ def measure(settings: Settings) -> Result:
     adam = torch.optim.Adam(model.parameters(), 1e-4, fused=True)
     targets = functional.normalize(torch.randn(len(codes), _WIDTH, device=DEVICE))
 
-    def make_batch(rng: np.random.Generator) -> Arrays:
+    def make_batch(rng: np.random.Generator) -> Tensors:
         ids = rng.integers(len(codes), size=settings.batch_size)
-        return {"ids": ids, "codes": np.asarray(codes[ids])}
+        # Straight into the memory that the device copies from.
+        chosen = torch.empty((len(ids), *codes.shape[1:]), dtype=torch.uint8, pin_memory=CUDA)
+        codes.take(ids, 0, chosen.numpy(), "clip")
+        return {"ids": torch.from_numpy(ids), "codes": chosen}
 
-    def scaled(batch: Tensors) -> Tensor:
-        return batch["codes"].to(dtype).mul_(1 / 64).sub_(2)
+    def predicted(codes: Tensor) -> Tensor:
+        with torch.autocast(DEVICE.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+            return model(codes.to(dtype).mul_(1 / 64).sub_(2))
+
+    forward = torch.compile(predicted, dynamic=False) if settings.compile else predicted
 
     def train(batch: Tensors) -> None:
-        with torch.autocast(DEVICE.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            predicted = model(scaled(batch))
-        functional.mse_loss(predicted.float(), targets[batch["ids"]]).backward()
+        functional.mse_loss(forward(batch["codes"]).float(), targets[batch["ids"]]).backward()
         adam.step()
         adam.zero_grad()
 
     @torch.inference_mode()
     def predict(batch: Tensors) -> None:
-        model(scaled(batch)).to("cpu", non_blocking=True)
+        forward(batch["codes"]).to("cpu", non_blocking=True)
 
     stopwatch = harness.stopwatch(settings.seconds)
-    for batch in harness.batches(make_batch):
-        (train if training else predict)(harness.on_device(batch))
+    for batch in harness.threaded_batches(make_batch):
+        (train if training else predict)(batch)
         stopwatch.count(settings.batch_size)
         if stopwatch.done:
             break
     millions = sum(parameter.numel() for parameter in model.parameters()) / 1e6
     return stopwatch.result() | {
-        "note": f"{settings.batch_size} clips, {millions:.1f}M parameters, eager {settings.dtype}"
+        "note": f"{settings.batch_size} clips, {millions:.1f}M parameters, {settings.dtype}"
     }
 
 
