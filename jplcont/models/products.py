@@ -5,6 +5,7 @@ both are row-major and the left one is contracted along its last axis; any other
 those that `jax.grad` derives, runs in float32 at half the speed. So the gradients are written out.
 """
 
+import os
 from contextlib import AbstractContextManager
 from functools import partial
 
@@ -13,6 +14,7 @@ import jax.numpy as jnp
 from jax import Array
 
 Pair = tuple[Array, Array]
+_fenced = jax.lax.optimization_barrier
 
 
 def full_float32() -> AbstractContextManager[None]:
@@ -28,22 +30,33 @@ def unrounded(operand: Array) -> jax.lax.Precision:
     return jax.lax.Precision("highest" if operand.dtype == jnp.float32 else "default")
 
 
-def _fenced(matrix: Array) -> Array:
-    """On a CPU, hidden from the rewrites that would fold a transpose into a product."""
-    return jax.lax.platform_dependent(matrix, cpu=jax.lax.optimization_barrier, default=lambda m: m)
+def product(left: Array, right: Array, by_rows: bool = False, rounded: bool = True) -> Array:
+    """[m, k] times [k, n], or `by_rows` of a [n, k]. Not meant to be differentiated.
 
-
-def product(left: Array, right: Array, by_rows: bool = False) -> Array:
-    """[m, k] times [k, n], or `by_rows` of a [n, k]. Not meant to be differentiated."""
+    A GPU's limit is its memory traffic, so there the result is `rounded` to the operands' type.
+    """
     batch = tuple(range(left.ndim - 2))
     axes = ((left.ndim - 1,), (left.ndim - 2 + by_rows,)), (batch, batch)
-    left, right = _fenced(left), _fenced(right)
-    return _fenced(jax.lax.dot_general(left, right, axes, unrounded(left), jnp.float32))
+    dot = partial(jax.lax.dot_general, dimension_numbers=axes, precision=unrounded(left))
+    plain = partial(dot, preferred_element_type=jnp.float32)
+
+    def on_a_cpu(left: Array, right: Array) -> Array:
+        """Hidden from the rewrites that would fold a transpose into the product."""
+        return _fenced(plain(_fenced(left), _fenced(right)))
+
+    def narrow(left: Array, right: Array) -> Array:
+        return _fenced(dot(left, right)).astype(jnp.float32)
+
+    gpu = narrow if rounded and left.dtype != jnp.float32 and not os.environ.get("WIDE") else plain
+    return jax.lax.platform_dependent(left, right, cpu=on_a_cpu, cuda=gpu, default=plain)
 
 
-def transposed(matrix: Array) -> Array:
-    """An operand for `product`: reshaping makes it row-major, which a plain transpose is not."""
-    return _fenced(matrix.mT[None])[0]
+def transposed_product(left: Array, right: Array) -> Array:
+    """[k, m] transposed, times [k, n]."""
+    # Reshaping makes the operand row-major, which a plain transpose is not.
+    turned = jax.lax.platform_dependent(left.mT[None], cpu=_fenced, default=lambda same: same)[0]
+    # Without batch axes this is a weight's gradient, which is small and summed over the devices.
+    return product(turned, right, rounded=left.ndim > 2)
 
 
 def _forward(precision: str, by_rows: bool, left: Array, right: Array) -> tuple[Array, Pair]:
@@ -55,7 +68,7 @@ def _backward(precision: str, by_rows: bool, operands: Pair, gradient: Array) ->
     left, right = operands
     gradient = gradient.astype(precision)
     first, second = (gradient, left) if by_rows else (left, gradient)
-    return product(gradient, right, not by_rows), product(transposed(first), second)
+    return product(gradient, right, not by_rows), transposed_product(first, second)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0, 1))

@@ -11,12 +11,13 @@ import jax.numpy as jnp
 from jax import Array
 from jax.sharding import Mesh
 
-from jplcont.models.products import product, transposed
+from jplcont.models.products import product, transposed_product
 from jplcont.models.table import first_row
 from jplcont.system.mesh import AXIS, SPLIT, WHOLE
 
 EXACT_CHUNK = 1024  # rows whose logits the exact softmax holds at a time
 _TINY = 1e-30  # with this, a target with no negative left has a gradient of zero and not NaN
+_ALIGNMENT = 8  # a GPU multiplies matrices quickly only if their rows are a multiple of this
 _MOST_TERMS_KEPT = 1 << 28
 
 
@@ -34,15 +35,17 @@ def _log_sum_forward(
     shifts = logits.max(1, keepdims=True)  # logQ is too small to overflow anything
     terms = (jnp.exp(logits - shifts - log_q) * kept).astype(precision)
     # One product gives the sums and, but for a scale, the outputs' gradient.
-    weighted = product(terms, jnp.pad(rounded, ((0, 0), (0, 1)), constant_values=1))
+    width = vectors.shape[1]
+    ones = _ALIGNMENT - width % _ALIGNMENT
+    weighted = product(terms, jnp.pad(rounded, ((0, 0), (0, ones)), constant_values=1))
     sums = weighted[:, -1:] + _TINY
-    return (jnp.log(sums) + shifts)[:, 0], (outputs, weighted[:, :-1], terms, sums)
+    return (jnp.log(sums) + shifts)[:, 0], (outputs, weighted[:, :width], terms, sums)
 
 
 def _log_sum_backward(precision: str, kept: Any, gradient: Array) -> tuple[Array, Array, None]:
     outputs, weighted, terms, sums = kept
     scales = gradient[:, None] / sums  # applied to the small operands, not to the terms
-    by_vector = product(transposed((scales * outputs).astype(precision)), terms).T
+    by_vector = transposed_product((scales * outputs).astype(precision), terms).T
     return scales * weighted, by_vector, None
 
 

@@ -38,7 +38,10 @@ def sequence_step(
 
     def encoded(params: Any, lookups: list[Lookups], batch: Batch) -> list[Array]:
         """The model's outputs, and the vectors of all `lookups` but the inputs, as matrices."""
-        inputs, *others = (one.vectors(params.get(CONTENT), train.precision) for one in lookups)
+        vectors = [one.vectors(params.get(CONTENT), train.precision) for one in lookups]
+        # Otherwise XLA keeps their gradients split by columns, and gathers the batch's content.
+        vectors[:2] = jax.lax.with_sharding_constraint(vectors[:2], split_over(mesh))
+        inputs, *others = vectors
         weights, (rows, shared) = {"params": params["params"]}, batch
         slots = rows.get("slots")
         outputs: Any = model.apply(weights, inputs, rows["positions"], slots, shared["seed"])

@@ -59,7 +59,7 @@ def skip_gram_task(config: Config, playlists: Ragged, rows: int, mesh: Mesh) -> 
 
     # These operations are too small for a CPU to share among cores, but it runs several chains
     # side by side.
-    on_one_cpu = jax.default_backend() == "cpu" and mesh.size == 1
+    on_one_cpu = mesh.size == 1 and mesh.devices.item().platform == "cpu"
     parts = math.gcd(settings.batch_size, 4) if on_one_cpu else 1
 
     def loss_and_lookups(state: State, batch: dict[str, Array]) -> tuple[Any, ...]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import jax
 
 _ARRAY = re.compile(r"\b[a-z]+(\d+)\[([\d,]*)\]")  # its bits and its shape, as in bf16[64,50]
-_COLLECTIVE = "(?:all-gather|all-reduce|all-to-all|reduce-scatter|collective-permute)(?:-start)?"
+_COLLECTIVE = "(?:all-gather|all-reduce|all-to-all|reduce-scatter|collective-permute)(?:-done)?"
 _LEAST_TABLE_ROWS = 100_000
 
 
@@ -20,13 +20,8 @@ def _shapes(text: str) -> list[tuple[int, tuple[int, ...]]]:
 
 
 def _received_bytes(text: str) -> int:
-    total = 0
-    for result, name in re.findall(rf" = (.*?) ({_COLLECTIVE})\(", text):
-        sizes = [size * math.prod(shape) for size, shape in _shapes(result)]
-        if name in ("all-gather-start", "collective-permute-start"):  # the operands come first
-            sizes = sizes[len(sizes) // 2 :]
-        total += sum(sizes)
-    return total
+    results = re.findall(rf" = (.*?) {_COLLECTIVE}\(", text)
+    return sum(size * math.prod(shape) for one in results for size, shape in _shapes(one))
 
 
 def _longest_sort(text: str) -> int:
