@@ -1,11 +1,16 @@
 """The processes of a job that spans hosts. Alone, none of this touches JAX."""
 
 import sys
+from collections import Counter
+from typing import Any
 
 import numpy as np
 
 from jplcont.config.settings import ClusterConfig
 from jplcont.errors import InputError
+
+_A_WEEK_IN_MS = 7 * 24 * 3600 * 1000  # one process may decode audio for that long
+_barriers = Counter[str]()
 
 
 def join(config: ClusterConfig) -> None:
@@ -40,7 +45,7 @@ def leading() -> bool:
 
 
 def highest(value: int) -> int:
-    """The largest `value` of any process. Every process must call it, so it is also a barrier."""
+    """The largest `value` of any process. Every process must call it."""
     if not joined():
         return value
     from jax.experimental import multihost_utils
@@ -48,5 +53,15 @@ def highest(value: int) -> int:
     return int(multihost_utils.process_allgather(np.int32(value)).max())
 
 
-def barrier() -> None:
-    highest(0)
+def barrier(thread: str = "main") -> None:
+    """Waits, without the devices, for the `thread` of that name in every process."""
+    if joined():
+        _barriers[thread] += 1
+        coordinator().wait_at_barrier(f"jplcont/{thread}/{_barriers[thread]}", _A_WEEK_IN_MS)
+
+
+def coordinator() -> Any:
+    """The client of JAX's coordination service. It has no public name; Orbax reaches it so too."""
+    from jax._src.distributed import global_state
+
+    return global_state.client

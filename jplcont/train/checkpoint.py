@@ -1,7 +1,7 @@
 """Orbax checkpoints of a state and of how far its training has come.
 
 A checkpoint is a folder named after its step. It is written under another name, with the CRC-32 of
-each of its files, and renamed once it is on the disk.
+each of its files, and renamed once it is on the disk. All of that goes on in the background.
 """
 
 import json
@@ -9,7 +9,10 @@ import logging
 import os
 import re
 import shutil
-from dataclasses import asdict
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import jax
@@ -29,6 +32,8 @@ _log = logging.getLogger(__name__)
 VERSION = 1
 _STATE, _CHECKSUMS = "state", "checksums.json"
 _UNFINISHED = re.compile(r"\d+\.(partial|deleted|orbax-checkpoint-tmp.*)")
+_MOST_COPIED_ON_A_CPU = 2**29  # bytes
+_WRITE_TIMEOUT_SECONDS = 24 * 3600  # Orbax would give up on a slow disk after some minutes
 
 
 class Checkpoints:
@@ -39,8 +44,12 @@ class Checkpoints:
 
     def __init__(self, folder: Path, abstract_state: State) -> None:
         self._folder, self._abstract_state = folder.resolve(), abstract_state
-        # A save in the background would need a second copy of the table, and floats do not shrink.
-        self._orbax = ocp.Checkpointer(ocp.PyTreeCheckpointHandler(use_compression=False))
+        # If a folder could not be made in the background, the writers would go on waiting for it.
+        options = ocp.AsyncOptions(_WRITE_TIMEOUT_SECONDS, create_directories_asynchronously=False)
+        handler = ocp.PyTreeCheckpointHandler(use_compression=False)  # floats do not shrink
+        self._orbax = ocp.AsyncCheckpointer(handler, async_options=options)
+        self._thread = ThreadPoolExecutor(1, "checkpoint")
+        self._writing: Future[None] | None = None
         self._previous: set[int] = set()  # the last step saved or resumed from, and its best
         self._checked: set[int] = set()
         logging.getLogger("absl").addFilter(_has_no_traceback)
@@ -50,34 +59,35 @@ class Checkpoints:
         cluster.barrier()
 
     def save(self, state: State, progress: Progress) -> None:
+        """Copies the state to the host, so that the next step may donate it, and starts writing."""
+        self.wait()  # so the host holds one copy at most
         if not _is_finite(state):
             raise InputError(
                 f"the weights are not finite at step {progress.step}: lower the learning rate. "
                 "The last good checkpoint is kept."
             )
         partial = self._folder / f"{progress.step}.partial"
-        try:
+        with self._reporting_failure(progress.step):
             self._orbax.save(partial / _STATE, args=ocp.args.PyTreeSave(state))
-            if cluster.leading():
-                _seal(partial, progress)
-                self._delete({progress.step})
-                partial.rename(self._path(progress.step))
-        except (OSError, ValueError) as error:  # TensorStore raises the second for a full disk
-            if is_out_of_memory(error):
-                raise
-            self._delete_unfinished()
-            raise InputError(
-                f"{self._folder}: step {progress.step} could not be saved ({_cause(error)}). "
-                "Earlier checkpoints are kept, and the same command continues from them."
-            ) from error
-        cluster.barrier()
-        needed = {progress.step, progress.best_step}
-        self._delete(set(saved_steps(self._folder)) - needed - self._previous)
-        self._previous = needed
         self._checked.discard(progress.step)
+        self._writing = self._thread.submit(self._complete, partial, replace(progress))
+        if not _has_room_for_a_copy(state):
+            self.wait()
+
+    def check(self) -> None:
+        """Raises the error of a write that has failed, and does not wait for one under way."""
+        if self._writing and self._writing.done():
+            self.wait()
+
+    def wait(self) -> None:
+        """Returns once the last checkpoint is whole on the disk, or raises its error."""
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
 
     def newest(self) -> Progress | None:
         """The newest sound progress."""
+        self.wait()
         steps = saved_steps(self._folder)
         cluster.barrier()  # everyone has seen the same steps before any is deleted
         while steps and not self._is_sound(steps[-1]):
@@ -100,6 +110,7 @@ class Checkpoints:
         return progress
 
     def restore(self, step: int) -> State:
+        self.wait()
         if not self._is_sound(step):
             raise InputError(
                 f"the checkpoint {self._path(step)} is damaged; the same command continues from "
@@ -108,8 +119,38 @@ class Checkpoints:
         return self._state(step)
 
     def close(self) -> None:
-        self._orbax.close()
-        logging.getLogger("absl").removeFilter(_has_no_traceback)
+        try:
+            self.wait()
+        finally:
+            self._thread.shutdown()
+            self._orbax.close()
+            logging.getLogger("absl").removeFilter(_has_no_traceback)
+
+    def _complete(self, partial: Path, progress: Progress) -> None:
+        """This runs beside the training steps, so it must not use the devices."""
+        with self._reporting_failure(progress.step):
+            self._orbax.wait_until_finished()
+            if cluster.leading():
+                _seal(partial, progress)
+                self._delete({progress.step})
+                partial.rename(self._path(progress.step))
+        needed = {progress.step, progress.best_step}
+        self._delete(set(saved_steps(self._folder)) - needed - self._previous)
+        self._previous = needed
+        cluster.barrier("checkpoint")
+
+    @contextmanager
+    def _reporting_failure(self, step: int) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError) as error:  # TensorStore raises the second for a full disk
+            if is_out_of_memory(error):
+                raise
+            self._delete_unfinished()
+            raise InputError(
+                f"{self._folder}: step {step} could not be saved ({_cause(error)}). "
+                "Earlier checkpoints are kept, and the same command continues from them."
+            ) from error
 
     def _path(self, step: int) -> Path:
         return self._folder / str(step)
@@ -157,6 +198,12 @@ def _is_finite(state: State) -> jax.Array:
     # A sum carries any NaN or infinity, and needs no array of the table's size.
     floats = (leaf for leaf in jax.tree.leaves(state) if jnp.issubdtype(leaf.dtype, jnp.floating))
     return jnp.isfinite(sum(leaf.sum().astype(jnp.float32) for leaf in floats))
+
+
+def _has_room_for_a_copy(state: State) -> bool:
+    """On a CPU the write reads the state in place, and a step taken meanwhile has to copy it."""
+    size = sum(leaf.nbytes for leaf in jax.tree.leaves(state))
+    return jax.default_backend() != "cpu" or size <= _MOST_COPIED_ON_A_CPU
 
 
 def _seal(folder: Path, progress: Progress) -> None:

@@ -132,6 +132,7 @@ def _train(
             if not (judged or due or taken == 0 or progress.step % _LOG_EVERY == 0):
                 continue
 
+            checkpoints.check()
             mean_loss = float(sum(jax.device_get(losses)) / len(losses))
             if not math.isfinite(mean_loss):
                 raise InputError(
@@ -162,11 +163,12 @@ def _train(
             left = min(steps_left * progress.seconds_per_step, limit - progress.seconds)
             share = max(progress.step / schedule.steps, progress.seconds / limit, done)
             monitor.show(share, 0 if done else left, f"{rate:,.0f} {task.unit}/s")
-            if due == _Due.INTERRUPT:
-                raise KeyboardInterrupt
-            if done:
+            if done or due == _Due.INTERRUPT:
                 break
             tick = clock()
+        checkpoints.wait()  # while interrupts are still deferred
+        if due == _Due.INTERRUPT:
+            raise KeyboardInterrupt
     return state
 
 

@@ -1,16 +1,20 @@
+import asyncio
 import json
 import logging
 import os
 import resource
 import shutil
+import threading
 from contextlib import closing, contextmanager
 from dataclasses import asdict
+from unittest.mock import Mock
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import orbax.checkpoint as ocp
 import pytest
+from orbax.checkpoint._src.serialization import serialization
 
 from jplcont import InputError
 from jplcont.system.progress import Progress
@@ -147,8 +151,60 @@ def test_a_save_without_room_or_with_nan_loses_nothing(folder, caplog):
         refusal = pytest.raises(InputError, match=r"step 5 could not be saved \(File too large\)")
         with refusal, files_of_at_most(30_000):
             checkpoints.save(state_at(5), Progress(5, best_step=5))
+            checkpoints.wait()
     assert names(folder) == ["2", "3", "4"] and resumed(folder) == (4, 4)
     assert "Traceback" not in caplog.text
+
+
+@pytest.fixture
+def disk(monkeypatch):
+    """Orbax writes no array until this event is set."""
+    free, write = threading.Event(), serialization.async_serialize_from_host
+
+    async def held(*args, **kwargs):
+        assert await asyncio.to_thread(free.wait, 60)
+        await write(*args, **kwargs)
+
+    monkeypatch.setattr(serialization, "async_serialize_from_host", held)
+    return free
+
+
+def test_training_goes_on_while_a_checkpoint_is_written(folder, disk, tmp_path):
+    step = jax.jit(lambda state: jax.tree.map(lambda leaf: leaf + 1, state), donate_argnums=0)
+    state, progress = state_at(5), Progress(5, best_step=5)
+    with opened(folder) as checkpoints:
+        checkpoints.newest()
+        checkpoints.save(state, progress)
+        progress.step = 7
+        jax.block_until_ready(step(step(state)))
+        checkpoints.check()
+        killed = shutil.copytree(folder, tmp_path / "killed")
+        disk.set()
+    assert resumed(killed) == (4, 4) and resumed(folder) == (5, 5)
+
+
+def test_a_large_state_on_a_cpu_is_written_before_the_next_step(folder, monkeypatch):
+    monkeypatch.setattr(checkpoint, "_MOST_COPIED_ON_A_CPU", 1000)
+    with opened(folder) as checkpoints:
+        checkpoints.save(state_at(5), Progress(5, best_step=5))
+        assert "5" in names(folder)
+
+
+NEXT_CALLS = {
+    "save": lambda checkpoints: checkpoints.save(state_at(6), Progress(6)),
+    "restore": lambda checkpoints: checkpoints.restore(4),
+    "close": Checkpoints.close,
+}
+
+
+@pytest.mark.parametrize("call", NEXT_CALLS)
+def test_an_error_in_the_background_is_raised_by_the_next_call(folder, monkeypatch, call):
+    monkeypatch.setattr(checkpoint, "flush_to_disk", Mock(side_effect=OSError("no quota")))
+    with opened(folder) as checkpoints:
+        checkpoints.save(state_at(5), Progress(5, best_step=5))
+        with pytest.raises(InputError, match=r"step 5 could not be saved \(no quota\)"):
+            NEXT_CALLS[call](checkpoints)
+    assert names(folder) == ["2", "3", "4"]
 
 
 def test_damaged_lines_of_the_metrics_are_dropped(tmp_path):

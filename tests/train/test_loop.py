@@ -3,6 +3,8 @@ import os
 import signal
 import weakref
 from dataclasses import replace
+from itertools import count
+from unittest.mock import Mock
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +12,7 @@ import numpy as np
 import pytest
 
 from jplcont import InputError
+from jplcont.train import checkpoint
 from jplcont.train.loop import Schedule, fit
 from jplcont.train.sequence_task import sequence_task
 from tests.support import assert_trees_close, mesh_of, random_split, small_config, stepped
@@ -106,6 +109,14 @@ def test_a_loss_that_is_not_finite_stops_it_and_keeps_the_checkpoint(tmp_path):
     with pytest.raises(InputError, match="loss is nan"):
         fit(replace(task, step=lambda state, _: (state, np.float32("nan"))), Schedule(4), tmp_path)
     assert [path.name for path in (tmp_path / "checkpoints").iterdir()] == ["2"]
+
+
+def test_a_write_that_failed_ends_the_fit_before_its_next_save(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "flush_to_disk", Mock(side_effect=OSError("no quota")))
+    task = task_on(1, count(0, -1))  # only the first validation is a best one
+    with pytest.raises(InputError, match="step 2 could not be saved"):
+        fit(task, Schedule(5000, validate_every=2), tmp_path)
+    assert '"step": 5000' not in (tmp_path / "metrics.jsonl").read_text()
 
 
 def test_a_trace_and_events_are_written_for_tensorboard(tmp_path):
