@@ -1,5 +1,6 @@
 """Fills a spectrogram store from audio files, on all cores and on any number of machines."""
 
+import logging
 import os
 import sys
 import zlib
@@ -16,6 +17,8 @@ from jplcont.errors import InputError
 from jplcont.system.checksum import checksum
 from jplcont.system.files import write_atomically
 from jplcont.system.workers import in_workers
+
+_log = logging.getLogger(__name__)
 
 SKIPPED_LIST = "skipped.txt"
 _FILES_WORTH_WORKERS = 32
@@ -46,8 +49,7 @@ def extract(
     entries = _stored(folder, states)
     if len(entries) < len(files):
         store.mark_incomplete(folder)
-        # A hash of the id splits the work the same way whatever the others have done so far.
-        share = [one for one in files if zlib.crc32(one.encode()) % machines == machine]
+        share = [one for one in files if _machine_of(one, machines) == machine]
         todo = {one: files[one] for one in share if one not in entries}
         done, pause = len(share) - len(todo), 0.5 if sys.stderr.isatty() else 20
         with (
@@ -60,9 +62,16 @@ def extract(
     ordered = [entries[track_id] for track_id in files if track_id in entries]
     problems = (f"{entry.track_id}\t{entry.problem}\n" for entry in ordered if entry.problem)
     write_atomically(folder / SKIPPED_LIST, "".join(problems))
-    if len(ordered) == len(files):
+    if unfinished := sorted({_machine_of(one, machines) for one in files if one not in entries}):
+        _log.info("Unfinished shares, of %d: %s", machines, ",".join(map(str, unfinished)))
+    else:
         store.publish(folder, ordered)
-    return len(ordered) == len(files)
+    return not unfinished
+
+
+def _machine_of(track_id: str, machines: int) -> int:
+    """A hash splits the work the same way whatever the others have done so far."""
+    return zlib.crc32(track_id.encode()) % machines
 
 
 def file_state(path: Path, *, any_change: bool = False) -> str:
