@@ -114,7 +114,7 @@ COMMANDS = {
         "Write the scores and figures as one HTML page, and as tables.",
         details="They go to WORKDIR/report. It fits Word2Vec for each of --report.widths.",
         example="report --workdir=runs/mine --report.widths=40,100",
-        flags=("report.widths", "eval.queries", *_ONE_OFF_FIT),
+        flags=("report.widths", "eval.queries", "cluster.*", *_ONE_OFF_FIT),
     ),
     "prepare": Command(
         "Read and check the inputs, and store them in the workdir.",

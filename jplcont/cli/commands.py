@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from jplcont.cli.failures import outcome_of
 from jplcont.cli.flags import Request
 from jplcont.config.presets import configured
 from jplcont.data.formats import read_playlists
@@ -17,6 +18,7 @@ from jplcont.pipeline.run import run_stages
 from jplcont.system import cluster
 from jplcont.system.forks import check_not_forked
 from jplcont.system.given import delete_unused_given
+from jplcont.system.job import joining
 from jplcont.system.manifest import MODEL, STAGES, Summary
 from jplcont.system.workdir import Workdir
 
@@ -27,7 +29,8 @@ _DEMO_WORKDIR = "runs/demo"
 _DEMO_SETTINGS = {"cnn.epochs": 12, "train.epochs": 30}
 
 
-def carry_out(request: Request) -> Result:
+def carry_out(request: Request) -> Result | None:
+    """None in a process that leaves the result to another."""
     check_not_forked()
     if request.command in _WITH_A_MODEL:
         from jplcont.cli import model_commands
@@ -37,7 +40,12 @@ def carry_out(request: Request) -> Result:
         from jplcont.pipeline.comparison import compare
 
         return compare([*filter(None, [request.workdir]), *request.words])
-    cluster.join(configured("default", request.overrides).cluster)
+    with joining(configured("default", request.overrides).cluster, outcome_of):
+        result = _in_workdir(request)
+        return result if cluster.leading() else None
+
+
+def _in_workdir(request: Request) -> Result:
     with closing(Workdir(request.workdir or _DEMO_WORKDIR)) as workdir:
         if request.overrides.get("spectrograms.machines", 1) > 1:
             return _spectrogram_share(request, workdir)
@@ -109,6 +117,8 @@ def _export(request: Request, workdir: Workdir) -> Result:
     from jplcont.pipeline.stages import experiment_for
     from jplcont.recommend.bundle import EXPORTED
 
+    if cluster.joined():  # each process would write the same files
+        raise InputError("export runs in one process; leave out --cluster.*")
     inputs = Inputs(workdir, _check_model(request, workdir))
     out = Path(request.options.out or workdir.path / "export").expanduser()
     check_out([out / name for name in (EXPORTED, *vector_files(inputs.has_content))], request)

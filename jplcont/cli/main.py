@@ -1,19 +1,17 @@
 """Runs one command, and turns what goes wrong into a message and an exit status."""
 
-import errno
 import gc
 import logging
 import os
-import signal
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from jplcont.cli.command_table import LISTING
+from jplcont.cli.failures import explained
 from jplcont.cli.flags import parse
 from jplcont.cli.help_pages import help_page
-from jplcont.errors import InputError, first_line, is_out_of_memory
+from jplcont.system.interrupts import sigterm_as_ctrl_c
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,45 +20,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if page := help_page(arguments):
             print(page, flush=True)
         else:
-            with _sigterm_as_ctrl_c():
+            with sigterm_as_ctrl_c():
                 _launch(arguments)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would complain as it exits
-    except KeyboardInterrupt:
-        print("Interrupted. The same command continues from here.", file=sys.stderr)
-        return 130
-    except Exception as error:
-        if (message := _explained(error)) is None:
+    except (Exception, KeyboardInterrupt) as error:
+        if (outcome := explained(error)) is None:
             raise
-        print(f"error: {message}", file=sys.stderr)
-        return 2
+        status, message = outcome
+        print(message, file=sys.stderr)
+        return status
     return 0
-
-
-def _explained(error: Exception) -> str | None:
-    """What to tell the user, or None if the error is a bug and needs its traceback."""
-    if is_out_of_memory(error):
-        return (
-            f"out of memory ({first_line(error)}). Lower the batch size of the stage that was "
-            "running (--train.batch_size, --word2vec.batch_size or --cnn.batch_size), "
-            "--train.negatives, --model.length or --model.width, and use --train.loss=sampled."
-        )
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return f"the disk is full ({error}). Make room, and the same command continues from here."
-    return str(error) if isinstance(error, InputError | OSError) else None
-
-
-@contextmanager
-def _sigterm_as_ctrl_c() -> Iterator[None]:
-    """Schedulers send it before they kill, and by default it would skip all cleaning up."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, earlier)
 
 
 def _launch(arguments: Sequence[str]) -> None:
@@ -70,14 +40,13 @@ def _launch(arguments: Sequence[str]) -> None:
 
     allocator.keep_freed_memory()
     from jplcont.cli import commands, output
-    from jplcont.system import cluster
 
     log = logging.getLogger("jplcont")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
     with _only_results_on_stdout():
         result = commands.carry_out(request)
-    if cluster.leading():
+    if result is not None:
         output.deliver(result, request)
 
 

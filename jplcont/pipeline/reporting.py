@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from jplcont.data.catalog import Catalog
-from jplcont.data.splits import sample
+from jplcont.data.content import Content
+from jplcont.data.splits import Split, sample
 from jplcont.pipeline.content_vectors import TESTED
 from jplcont.pipeline.evaluation import scored_fit
 from jplcont.pipeline.grid import init_label
@@ -16,6 +18,7 @@ from jplcont.pipeline.track_vectors import VECTORS, load_vectors
 from jplcont.recommend.bundle import ENCODER, Bundle, load_params, read_description
 from jplcont.recommend.recommender import Recommender
 from jplcont.report.contents import Contents, Curve, Example, Norms, TrackMap
+from jplcont.system import cluster
 from jplcont.system.files import load_array
 from jplcont.system.manifest import MODEL, STAGES, SUFFIX, Summary
 from jplcont.system.workdir import Stage
@@ -46,11 +49,11 @@ def write(experiment: Experiment, run: Summary | None, table: Summary | None) ->
         stages = ((workdir.upstream(model, kind), model) for model in reversed(models.values()))
         return dict(reversed({stage.folder: model for stage, model in stages if stage}.items()))
 
-    def fill(_: Path) -> Summary:
+    def fill(content: Content | None, split: Split | None, _: Path) -> Summary:
         from jplcont.report import write_report
 
-        with_content = set(inputs.content.ids if inputs.has_content else ())
-        catalog = inputs.playlists.catalog.take(experiment.split.vocabulary) if widths else None
+        with_content = set(() if content is None else content.ids)
+        catalog = inputs.playlists.catalog.take(split.vocabulary) if split else None
         curves = (_curve(workdir.fits, *one) for one in models.items())
         contents = Contents(
             inputs=inputs.summary,
@@ -72,7 +75,13 @@ def write(experiment: Experiment, run: Summary | None, table: Summary | None) ->
         return {}
 
     cache_key = [run, protocols, [stage.identity for stage in (*models.values(), *widths)]]
-    (workdir.stage if (workdir.path / _PAGE).exists() else workdir.build)("report", cache_key, fill)
+    # All processes look for the page before the leading one writes it.
+    missing = cluster.highest(not (workdir.path / _PAGE).exists())
+    if missing or not workdir.finished("report", cache_key):
+        # These may build stages, which takes every process.
+        content = inputs.content if inputs.has_content else None
+        split = experiment.split if widths else None
+        workdir.build("report", cache_key, partial(fill, content, split))
     return str(workdir.path / _PAGE)
 
 

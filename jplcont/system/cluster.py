@@ -1,38 +1,20 @@
-"""The processes of a job that spans hosts. Alone, none of this touches JAX."""
+"""How the processes of a job that spans hosts keep in step. Alone, none of this touches JAX."""
 
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import wait
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
-from jplcont.config.settings import ClusterConfig
-from jplcont.errors import InputError
+from jplcont.system.interrupts import RETRY_SECONDS, in_background
 
-_A_WEEK_IN_MS = 7 * 24 * 3600 * 1000  # one process may decode audio for that long
+NO_TIMEOUT_MS = 365 * 24 * 3600 * 1000  # the coordination service needs a number
 _barriers = Counter[str]()
-
-
-def join(config: ClusterConfig) -> None:
-    """Connect to the other processes, if the settings ask for it."""
-    by_hand = (config.coordinator, config.processes, config.process)
-    if not config.join and by_hand == (None, None, None):
-        return
-    import jax
-
-    if by_hand == (None, None, None):
-        try:
-            jax.distributed.initialize()
-        except ValueError as error:
-            raise InputError(f"--cluster.join found no Slurm job or TPU pod: {error}") from error
-    elif None in by_hand:
-        raise InputError("--cluster.coordinator, .processes and .process go together")
-    else:
-        jax.distributed.initialize(
-            *by_hand,
-            coordinator_bind_address=config.coordinator,
-            cluster_detection_method="deactivate",
-        )
+_leader_only = ContextVar("leader_only", default=False)
 
 
 def joined() -> bool:
@@ -44,9 +26,19 @@ def leading() -> bool:
     return not joined() or sys.modules["jax"].process_index() == 0
 
 
+@contextmanager
+def leader_only() -> Iterator[None]:
+    """Marks work that the others skip. A barrier in it raises, even in a lone process."""
+    token = _leader_only.set(True)
+    try:
+        yield
+    finally:
+        _leader_only.reset(token)
+
+
 def highest(value: int) -> int:
     """The largest `value` of any process. Every process must call it."""
-    if not joined():
+    if not _has_peers():
         return value
     from jax.experimental import multihost_utils
 
@@ -54,14 +46,24 @@ def highest(value: int) -> int:
 
 
 def barrier(thread: str = "main") -> None:
-    """Waits, without the devices, for the `thread` of that name in every process."""
-    if joined():
+    """Waits for the `thread` of that name in every process, without using the devices."""
+    if _has_peers():
         _barriers[thread] += 1
-        coordinator().wait_at_barrier(f"jplcont/{thread}/{_barriers[thread]}", _A_WEEK_IN_MS)
+        name, client = f"jplcont/{thread}/{_barriers[thread]}", coordination().client
+        passed = in_background(lambda: client.wait_at_barrier(name, NO_TIMEOUT_MS))
+        while not passed.done():
+            wait([passed], RETRY_SECONDS)
+        passed.result()
 
 
-def coordinator() -> Any:
-    """The client of JAX's coordination service. It has no public name; Orbax reaches it so too."""
+def coordination() -> Any:
+    """JAX's coordination service and its client, which Orbax too reaches by this private name."""
     from jax._src.distributed import global_state
 
-    return global_state.client
+    return global_state
+
+
+def _has_peers() -> bool:
+    if _leader_only.get():
+        raise RuntimeError("the leading process would wait for others that skip this work")
+    return joined()

@@ -9,6 +9,7 @@ import logging
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -200,12 +201,14 @@ class Workdir:
         """Put what `fill` writes into `slot`.
 
         Only the leading process may write. The others call `fill` too if it is done `together`.
+        Otherwise `fill` must not build a further stage.
         """
         folder = self.path / STAGES / f"{slot}-{uuid.uuid4().hex[:16]}"
         if cluster.leading():
             self._delete_unlisted([slot])
             folder.mkdir(parents=True)
-        summary = fill(folder) if together or cluster.leading() else {}
+        with nullcontext() if together else cluster.leader_only():
+            summary = fill(folder) if together or cluster.leading() else {}
         entry = Entry(recipe=digest(cache_key), folder=folder.name, summary=summary)
         if origin is not None:
             entry["origin"] = origin

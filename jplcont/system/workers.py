@@ -107,12 +107,13 @@ def _tied_to_this_process() -> dict[str, Any]:
 
 
 def _follow_parent(parent: int) -> None:
-    """Ends this worker when its parent is killed, and leaves Ctrl-C to the parent."""
+    """Ends this worker when its parent is killed, and leaves interrupts to the parent."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number in signal.SIGINT, signal.SIGTERM:  # terminals and Slurm signal every process
+        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

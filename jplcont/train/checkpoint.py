@@ -20,7 +20,7 @@ import jax.numpy as jnp
 import orbax.checkpoint as ocp
 
 from jplcont.errors import InputError, first_line, is_out_of_memory
-from jplcont.system import cluster
+from jplcont.system import cluster, job
 from jplcont.system.checksum import crc32, file_checksums
 from jplcont.system.files import flush_to_disk
 from jplcont.system.progress import PROGRESS, Progress, read_progress, saved_steps
@@ -71,6 +71,7 @@ class Checkpoints:
             self._orbax.save(partial / _STATE, args=ocp.args.PyTreeSave(state))
         self._checked.discard(progress.step)
         self._writing = self._thread.submit(self._complete, partial, replace(progress))
+        self._writing.add_done_callback(_abort_if_failed)
         if not _has_room_for_a_copy(state):
             self.wait()
 
@@ -198,6 +199,11 @@ def _is_finite(state: State) -> jax.Array:
     # A sum carries any NaN or infinity, and needs no array of the table's size.
     floats = (leaf for leaf in jax.tree.leaves(state) if jnp.issubdtype(leaf.dtype, jnp.floating))
     return jnp.isfinite(sum(leaf.sum().astype(jnp.float32) for leaf in floats))
+
+
+def _abort_if_failed(writing: Future[None]) -> None:
+    if error := writing.exception():
+        job.abort(error)
 
 
 def _has_room_for_a_copy(state: State) -> bool:

@@ -2,11 +2,8 @@
 
 import logging
 import math
-import signal
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -16,7 +13,7 @@ import numpy as np
 
 from jplcont.data.batches import prefetched
 from jplcont.errors import InputError
-from jplcont.system import cluster
+from jplcont.system import cluster, interrupts
 from jplcont.system.progress import CHECKPOINTS, Progress
 from jplcont.train.checkpoint import Checkpoints
 from jplcont.train.monitor import Monitor
@@ -98,7 +95,7 @@ def _train(
         steps = range(first_step, schedule.steps)
         batches = stack.enter_context(prefetched(task.placed_batch, steps))
         monitor = stack.enter_context(closing(Monitor(task.name, folder, first_step)))
-        interrupted = stack.enter_context(_deferred_interrupts())
+        interrupted = stack.enter_context(interrupts.deferred())
         trace = stack.enter_context(ExitStack())
         losses: list[jax.Array] = []
         stepping_seconds, timed_steps, tick = 0.0, 0, clock()
@@ -118,7 +115,8 @@ def _train(
                 trace.close()
 
             due = _Due.NOTHING
-            if not cluster.joined() or progress.step % _LOG_EVERY == 0:
+            logged = taken == 0 or progress.step % _LOG_EVERY == 0
+            if logged or not cluster.joined():
                 if interrupted.is_set():
                     due = _Due.INTERRUPT
                 elif clock() - began >= limit:
@@ -129,7 +127,7 @@ def _train(
                 share_of_time = cluster.highest(int(1e4 * min((clock() - began) / limit, 1))) / 1e4
             last = due == _Due.STOP or finished(progress, schedule)
             judged = last or progress.step % (schedule.validate_every or math.inf) == 0
-            if not (judged or due or taken == 0 or progress.step % _LOG_EVERY == 0):
+            if not (judged or due or logged):
                 continue
 
             checkpoints.check()
@@ -190,19 +188,3 @@ def _judge(
         progress.stale_validations = 0 if improved else progress.stale_validations + 1
         length = math.ceil(progress.best_step * schedule.cooldown / (1 - schedule.cooldown))
         progress.cooling = progress.step, progress.step + length
-
-
-@contextmanager
-def _deferred_interrupts() -> Iterator[threading.Event]:
-    """Turn Ctrl-C and SIGTERM into an event, so that the loop can save first."""
-    event, earlier = threading.Event(), {}
-    if threading.current_thread() is threading.main_thread():
-        for number in signal.SIGINT, signal.SIGTERM:
-            earlier[number] = signal.signal(number, lambda *_: event.set())
-    try:
-        yield event
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
-    if event.is_set() and not cluster.joined():  # it came during the last validation or save
-        raise KeyboardInterrupt
