@@ -151,7 +151,9 @@ class _Watchdog:
             while not self._cleaned_up.is_set() and time.monotonic() < deadline:
                 interrupts.interrupt_main_thread()
                 self._cleaned_up.wait(interrupts.RETRY_SECONDS)
-            print(message, file=sys.stderr, flush=True)
+            line_break = "" if self._cleaned_up.is_set() else "\n"  # ends a progress bar
+            with suppress(OSError):  # the log may be on the disk that is full
+                print(line_break + message, file=sys.stderr, flush=True)
             self._state.client.wait_at_barrier("jplcont/exit", 2000 * _GRACE_SECONDS)
         finally:
             if self._state.service:  # JAX aborts any process that outlives the service

@@ -147,7 +147,8 @@ class Checkpoints:
         except (OSError, ValueError) as error:  # TensorStore raises the second for a full disk
             if is_out_of_memory(error):
                 raise
-            self._delete_unfinished()
+            if not cluster.joined():  # others that still write would fail, and hide the cause
+                self._delete_unfinished()
             raise InputError(
                 f"{self._folder}: step {step} could not be saved ({_cause(error)}). "
                 "Earlier checkpoints are kept, and the same command continues from them."
