@@ -3,7 +3,7 @@
 Shapes: B rows, L slots a row, N negatives.
 """
 
-from functools import reduce
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -35,8 +35,11 @@ def sampling_edges(
 
 
 def _rows_at(edges: Array, draws: Array) -> Array:
-    rows = jnp.searchsorted(edges, draws, "right", method="scan_unrolled") - 1
-    return jax.lax.optimization_barrier(rows)  # or each reader of the rows may search again
+    # A CPU would repeat an unrolled search for each logit, and a GPU is slow to run a loop.
+    search = partial(jnp.searchsorted, side="right")
+    unrolled = partial(search, method="scan_unrolled")
+    places = jax.lax.platform_dependent(edges, draws, cpu=search, default=unrolled)
+    return jax.lax.optimization_barrier(places - 1)
 
 
 def independent_negatives(edges: Array, seed: Array, shape: tuple[int, int]) -> Array:

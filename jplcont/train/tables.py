@@ -43,6 +43,12 @@ def _widened(vectors: Array, table: Array) -> Array:
     return jnp.pad(vectors, padding)
 
 
+def _rows_or_zeros(table: Array, ids: Array) -> Array:
+    # On a CPU this is several times as fast as a gather that fills.
+    rows = table.at[ids].get(mode="clip", wrap_negative_indices=False)
+    return rows * ((ids >= 0) & (ids < len(table))).astype(rows.dtype)[..., None]
+
+
 def summed_rows(
     tables: Mapping[str, Array], ids: Mapping[str, Array], width: int, wanted: NamedSharding
 ) -> Array:
@@ -52,7 +58,7 @@ def summed_rows(
     @partial(jax.shard_map, mesh=wanted.mesh, in_specs=(COLUMNS, WHOLE), out_specs=by_columns)
     def take(shards: dict[str, Array], ids: dict[str, Array]) -> Array:
         first, *others = (
-            shards[name].at[some].get(mode="fill", fill_value=0, wrap_negative_indices=False)
+            _rows_or_zeros(shards[name], some)
             for name in ids
             for some in jnp.unstack(ids[name], axis=-1)
         )

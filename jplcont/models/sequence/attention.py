@@ -42,7 +42,8 @@ class Attention(Layer):
         # asking side. There they pair up, so one head needs half the usual arithmetic, and slots
         # that ask nothing need none.
         probes = jnp.stack(_paired([asking] * heads, query, key, self.precision), 2)
-        probes += (query_bias[:, None] * key).sum(-1)
+        # As a product, since a CPU would fuse a plain sum into this line and repeat it.
+        probes += matmul(query_bias[:, None], key, "float32", by_rows=True)[:, 0]
         scores = times(probes.reshape(len(x), -1, width), x, by_rows=True)  # [B, T * heads, L]
         scores = scores * (width // heads) ** -0.5 + jnp.repeat(~allowed * -1e30, heads, 1)
         weights = Dropout(self.config.dropout)(nn.softmax(scores + position_bias), seed)
