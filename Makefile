@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: install demo test lint constraints
+.PHONY: install demo test lint h100 constraints
 
 install: .venv/installed
 
@@ -22,6 +22,13 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# JAX's CUDA compiler, without the libraries that only running needs, and apart from .venv.
+h100: install
+	version=$$($(BIN)/python -c 'import jaxlib; print(jaxlib.__version__)') && \
+	$(BIN)/python $(PIP_INSTALL) --no-deps --upgrade --target=.venv-cuda \
+		jax-cuda12-plugin==$$version jax-cuda12-pjrt==$$version nvidia-cuda-nvcc-cu12
+	JAX_PLATFORMS=cpu PYTHONPATH=.venv-cuda $(BIN)/python -m launch.benchmarks.compiling
 
 # uv has its own environment, so that pins which no longer install can still be renewed.
 # The --no-emit flags keep an index out of the file, whatever the user's uv settings ask for.

@@ -41,6 +41,13 @@ def test_ranks_and_top_k_match_sorting_everything(devices, rows, count, k, seed,
     assert all(len(set(one[one >= 0])) == (one >= 0).sum() for one in found)
 
 
+def test_a_large_table_with_few_allowed_rows_lists_those_alone():
+    vectors = np.arange(9000, dtype="f4")[:, None]  # its second level of groups needs padding
+    allowed = np.isin(np.arange(9000), [5, 8999])
+    scorer = vector_scorer(np.ones((1, 1)), vectors, mesh_of(4))
+    assert scorer.top(Ragged.from_lists([[]]), 4, allowed)[0].tolist() == [[8999, 5, -1, -1]]
+
+
 def test_nan_scores_never_help_the_target():
     vectors = np.array([[np.nan], [3], [1]], "f4")
     queries = Queries(Ragged.from_lists([[], []]), np.array([0, 1], np.int32))

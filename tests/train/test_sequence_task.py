@@ -156,6 +156,19 @@ def test_later_batches_compile_nothing():
     assert task.compiled_step._cache_size() == 1
 
 
+def test_a_float32_step_asks_an_accelerator_for_full_precision():
+    task = sequence_task(small_config(), random_split(), mesh_of(1), None, parts_of(50))
+    traced = task.compiled_step.trace(task.abstract_state, task.placed_batch(0))
+    lines = traced.lower(lowering_platforms=("cuda",)).as_text().splitlines()
+    products = [line for line in lines if "stablehlo.dot_general" in line]
+    assert len(products) > 20 and all("HIGHEST" in line for line in products)
+
+
+def test_the_host_sends_only_integers():
+    task = sequence_task(small_config(), random_split(), mesh_of(1), None, parts_of(50))
+    assert {one.dtype.kind for one in jax.tree.leaves(task.batches(0))} == {"i", "u"}
+
+
 def largest_array(compiled):
     """In elements, on any one device."""
     shapes = re.findall(r"f32\[([\d,]+)\]", compiled.as_text())

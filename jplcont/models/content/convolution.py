@@ -3,9 +3,9 @@
 from functools import partial
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
+from jplcont.models.content.pooling import max_pooled
 from jplcont.models.content.winograd import winograd_convolution
 from jplcont.models.products import unrounded
 
@@ -19,7 +19,7 @@ def plain_convolution(x: Array, kernel: Array, dilation: int, pool: int, precisi
     y = jax.lax.conv_general_dilated(
         x, kernel, (1,), "VALID", None, (dilation,), layout, precision=unrounded(x)
     )
-    return y.reshape(len(y), outputs, pool, -1).max(2).astype(jnp.float32)
+    return max_pooled(y.reshape(len(y), outputs, pool, -1))
 
 
 def pooled_convolution(x: Array, kernel: Array, dilation: int, pool: int, precision: str) -> Array:

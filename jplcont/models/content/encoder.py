@@ -51,11 +51,23 @@ def _encoded(params: Any, batch: tuple[Array, Array], model: ContentEncoder, mes
         return jax.lax.with_sharding_constraint(model.apply(params, *batch), whole_on(mesh))
 
 
+@partial(jax.jit, static_argnames="precision")
+def _with_rounded_kernels(params: Any, precision: str) -> Any:
+    """The dense layers would otherwise round theirs again for every batch."""
+    rounded = {
+        name: layer | {"kernel": layer["kernel"].astype(precision)}
+        for name, layer in params["params"].items()
+        if name != "front"
+    }
+    return {"params": params["params"] | rounded}
+
+
 def predictions(
     model: ContentEncoder, params: Any, content: Content, tracks: np.ndarray, size: int, mesh: Mesh
 ) -> Iterator[np.ndarray]:
     """Vectors from the whole clips of `tracks`, `size` at a time."""
     frames = model.frames(int(content.frames.max()))
+    params = _with_rounded_kernels(params, model.precision)
 
     def batch(number: int) -> Any:
         chosen = np.resize(tracks[number * size : (number + 1) * size], size)

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jplcont.models.content.pooling import max_pooled
 from jplcont.models.products import matmul
 
 KERNEL = 4
@@ -48,9 +49,7 @@ def winograd_convolution(
 
     pairs = zip(_mixed(_OF_FRAMES, window), _mixed(_OF_TAPS, list(kernel)), strict=True)
     first, second = _mixed(_OF_PRODUCTS, [matmul(*pair, precision) for pair in pairs])
-    if dilation == 1:  # then a tile is pooled at once; `where` has a cheaper gradient than `max`
-        y, pool = jnp.where(first >= second, first, second), pool // 2
-    else:
-        y = jnp.stack([first, second], 2)
-    y = y.reshape(clips, -1, y.shape[-1])[:, : outputs * pool]
-    return y.reshape(clips, outputs, pool, -1).max(2) if pool > 1 else y
+    if dilation == 1:  # then a tile lies within one pool
+        return max_pooled(*(y.reshape(clips, outputs, pool // 2, -1) for y in (first, second)))
+    y = jnp.stack([first, second], 2).reshape(clips, -1, first.shape[-1])
+    return max_pooled(y[:, : outputs * pool].reshape(clips, outputs, pool, -1))

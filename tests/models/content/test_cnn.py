@@ -6,6 +6,7 @@ import pytest
 
 from jplcont.data.audio.store import DB_FLOOR, DB_STEP
 from jplcont.models.content.cnn import Cnn
+from jplcont.models.content.convolution import plain_convolution
 from jplcont.models.content.encoder import ContentEncoder
 from tests.support import assert_trees_close
 
@@ -22,8 +23,11 @@ def plain_convolutions(params, codes, dilations):
     return jnp.concatenate([x.mean(1), x.max(1), jnp.sqrt(jnp.square(x).mean(1) + 1e-6)], -1)
 
 
+@pytest.mark.parametrize("accelerated", [False, True])
 @pytest.mark.parametrize("dilations", [(1, 1, 1, 1), (1, 1, 2, 4)])
-def test_values_and_gradients_match_plain_convolutions(dilations):
+def test_values_and_gradients_match_plain_convolutions(dilations, accelerated, monkeypatch):
+    if accelerated:
+        monkeypatch.setattr("jplcont.models.content.cnn.pooled_convolution", plain_convolution)
     model, lengths = Cnn(dilations=dilations), np.array([400, 400])
     params = jax.jit(model.init)(jax.random.key(0), CODES, lengths)
 
@@ -40,6 +44,16 @@ def test_values_and_gradients_match_plain_convolutions(dilations):
 def encoder():
     model = ContentEncoder("cnn", 400)
     return model, jax.jit(model.init)(jax.random.key(0), CODES, np.array([400, 400]))
+
+
+@pytest.mark.parametrize("platform, convolutions", [("cpu", 0), ("cuda", 4), ("tpu", 4)])
+def test_accelerators_get_plain_convolutions_and_unrounded_float32(encoder, platform, convolutions):
+    model, params = encoder
+    traced = jax.jit(model.apply).trace(params, CODES, np.array([400, 400]))
+    lines = traced.lower(lowering_platforms=(platform,)).as_text().splitlines()
+    assert sum("stablehlo.convolution" in line for line in lines) == convolutions
+    products = [line for line in lines if "dot_general" in line or ".convolution" in line]
+    assert len(products) >= 7 and all("HIGHEST" in line for line in products)
 
 
 def test_it_has_the_papers_size(encoder):
