@@ -3,10 +3,11 @@
 import jax
 import numpy as np
 
+from jplcont.models.products import matmul
 from jplcont.system.mesh import split_over, whole_on
 from jplcont.train.sequence_task import sequence_task
 from launch.benchmarks.compiling import lowered_step
-from launch.benchmarks.programs import Program
+from launch.benchmarks.programs import Program, operations
 from tests.support import mesh_of, random_split, small_config
 
 TABLE = jax.ShapeDtypeStruct((1 << 17, 8), np.float32, sharding=split_over(mesh_of(4)))
@@ -14,6 +15,11 @@ TABLE = jax.ShapeDtypeStruct((1 << 17, 8), np.float32, sharding=split_over(mesh_
 
 def program_of(function, sharding):
     return Program.of(jax.jit(function, out_shardings=sharding).lower(TABLE).compile())
+
+
+def test_a_product_is_counted_once_for_all_platforms():
+    square = np.ones((10, 10), "f4")
+    assert operations(jax.make_jaxpr(lambda x: matmul(x, x, "bfloat16"))(square).jaxpr) == 2000
 
 
 def test_a_gathered_table_and_a_long_sort_are_noticed():

@@ -143,7 +143,7 @@ class TrainConfig:
     steps: int | None = setting(None, "Train the recommender for exactly this many steps.", 1)
     max_minutes: float | None = setting(None, "Time limit on all the fitting of a command.", 1e-3)
     precision: Literal["float32", "bfloat16"] = setting(
-        AUTO, "Operands of training's matrix products; sums are always float32."
+        AUTO, "Operands of training's matrix products; they are summed in float32."
     )
     served: bool = setting(True, "Answer with a model that also learnt the held-out tracks.")
     profile: bool = setting(False, "Save a profiler trace of ten steps of each fit.")

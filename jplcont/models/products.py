@@ -5,7 +5,6 @@ both are row-major and the left one is contracted along its last axis; any other
 those that `jax.grad` derives, runs in float32 at half the speed. So the gradients are written out.
 """
 
-import os
 from contextlib import AbstractContextManager
 from functools import partial
 
@@ -47,7 +46,7 @@ def product(left: Array, right: Array, by_rows: bool = False, rounded: bool = Tr
     def narrow(left: Array, right: Array) -> Array:
         return _fenced(dot(left, right)).astype(jnp.float32)
 
-    gpu = narrow if rounded and left.dtype != jnp.float32 and not os.environ.get("WIDE") else plain
+    gpu = narrow if rounded and left.dtype != jnp.float32 else plain
     return jax.lax.platform_dependent(left, right, cpu=on_a_cpu, cuda=gpu, default=plain)
 
 

@@ -14,13 +14,13 @@ SIZES = {
         "model.width",
         "model.blocks",
         "train.batch_size",
-        "train.learning_rate",
         "train.negatives",
         "rerank.queries",
     ),
-    "cnn": ("model.width", "cnn.batch_size", "cnn.learning_rate"),
+    "cnn": ("model.width", "cnn.batch_size"),
     "word2vec": ("model.width", "word2vec.batch_size"),
 }
+_RATES = {"train": "train.learning_rate", "cnn": "cnn.learning_rate"}  # these follow the batch
 
 
 @dataclass(frozen=True)
@@ -37,18 +37,23 @@ class Choices:
     def is_same_fit(self, one: Config, other: Config) -> bool:
         return self._key("train", one) == self._key("train", other)
 
-    def sizes(self, asked: Config) -> dict[str, Any]:
-        """Those of the fits that were begun with these settings."""
+    def sizes(self, asked: Config, width: int | None = None) -> dict[str, Any]:
+        """Those of the fits begun with these settings, and with any given vectors of `width`."""
         found: dict[str, Any] = {}
         for kind in SIZES:
-            found = self.stored.get("sizes", {}).get(self._key(kind, asked), {}) | found
+            sizes = self.stored.get("sizes", {}).get(self._key(kind, asked), {})
+            if width in (None, sizes.get("model.width")):  # at another width it is a new fit
+                found = sizes | found
         return found
 
     def remember_sizes(self, kinds: Iterable[str], asked: Config, sized: Config) -> None:
-        values = flattened(sized)
+        values, given = flattened(sized), flattened(asked)
         for kind in kinds:
-            sizes = {name: values[name] for name in SIZES[kind]}
-            self.stored.setdefault("sizes", {})[self._key(kind, asked)] = sizes
+            names = SIZES[kind]
+            if kind in _RATES and given[_RATES[kind]] is None:
+                names += (_RATES[kind],)
+            sizes = self.stored.setdefault("sizes", {}).setdefault(self._key(kind, asked), {})
+            sizes |= {name: values[name] for name in names}
 
     def remember_older_split(self, kinds: Iterable[str], sized: Config) -> None:
         """These fits were begun by a release whose splits kept older copies of playlists."""

@@ -22,11 +22,13 @@ def sized(config: Config, entries: int, hardware: Hardware, clips: int = 0) -> C
     config = filled(config, {"model.width": 400 if large else 128 if wide else 64})
     width = config.model.width
 
-    def batch(given: int | None, rows: int, epoch_rows: int) -> tuple[int, float]:
+    def batch(
+        rows: int, epoch_rows: int, given_rows: int | None, given_rate: float | None = None
+    ) -> tuple[int, float]:
         """A batch that grows with the devices, and the factor by which Adam's rate follows it."""
-        if given:
-            return given, 1.0
         growth = max(min(hardware.devices, epoch_rows // (rows * _LEAST_EPOCH)), 1)
+        if given_rows or given_rate:  # one must not change without the other
+            growth = 1
         return -(-rows * growth // hardware.devices) * hardware.devices, growth**0.5
 
     # A table that is frozen, or that starts from the CNN's rows, is the paper's and stays plain.
@@ -35,16 +37,14 @@ def sized(config: Config, entries: int, hardware: Hardware, clips: int = 0) -> C
     full_rows = roomy or large or (published and not small)
     scale = (16 if large else 4) if roomy else 1
     mixed = hardware.accelerated or hardware.native_bfloat16
-    train_rows, train_gain = batch(
-        config.train.batch_size, (64 if full_rows else 32) * scale, entries // config.model.length
-    )
-    cnn_rows, cnn_gain = batch(
-        config.cnn.batch_size, 256 if roomy or (config.features and not small) else 32, clips
-    )
+    train, cnn, epoch_rows = config.train, config.cnn, entries // config.model.length
+    rows = (64 if full_rows else 32) * scale
+    train_rows, train_gain = batch(rows, epoch_rows, train.batch_size, train.learning_rate)
+    rows = 256 if roomy or (config.features and not small) else 32
+    cnn_rows, cnn_gain = batch(rows, clips, cnn.batch_size, cnn.learning_rate)
     # Row-wise Adagrad moves a row by as much for each lookup in any batch, so its rates stay.
-    word2vec_rows, _ = batch(
-        config.word2vec.batch_size, 16 if small else 128 * scale, entries // SKIP_GRAM_ROW
-    )
+    rows = 16 if small else 128 * scale
+    word2vec_rows, _ = batch(rows, entries // SKIP_GRAM_ROW, config.word2vec.batch_size)
     config = filled(
         config,
         {

@@ -44,10 +44,11 @@ def sized_for(inputs: Inputs, asked: Config, kinds: Iterable[str]) -> Config:
     They are remembered for these `kinds` of fit.
     """
     config, entries = asked, inputs.summary["entries"]
-    if inputs.vectors:
-        config = overridden(config, {"model.width": inputs.vectors[1].shape[1]})
+    width = inputs.vectors[1].shape[1] if inputs.vectors else None
+    if width:
+        config = overridden(config, {"model.width": width})
     clips = inputs.summary.get("with_audio") or inputs.summary.get("with_features", 0)
-    config = sized(filled(config, inputs.choices.sizes(asked)), entries, hardware(), clips)
+    config = sized(filled(config, inputs.choices.sizes(asked, width)), entries, hardware(), clips)
     inputs.choices.remember_sizes(kinds, asked, config)
     return config
 

@@ -37,7 +37,8 @@ def _log_sum_forward(
     # One product gives the sums and, but for a scale, the outputs' gradient.
     width = vectors.shape[1]
     ones = _ALIGNMENT - width % _ALIGNMENT
-    weighted = product(terms, jnp.pad(rounded, ((0, 0), (0, ones)), constant_values=1))
+    with_ones = jnp.pad(rounded, ((0, 0), (0, ones)), constant_values=1)
+    weighted = product(terms, with_ones, rounded=False)
     sums = weighted[:, -1:] + _TINY
     return (jnp.log(sums) + shifts)[:, 0], (outputs, weighted[:, :width], terms, sums)
 

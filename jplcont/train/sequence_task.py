@@ -113,6 +113,7 @@ def sequence_task(
         tables=tables,
         validate=validate if len(queries.targets) else None,
         metric="ndcg@10",
+        precision=train.precision,
     )
 
 

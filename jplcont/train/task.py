@@ -1,6 +1,7 @@
 """What the training loop needs from a model, and how that is put on the devices."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -69,6 +70,7 @@ class Task:
     step: Step
     validate: Callable[[State], float] | None = None  # higher is better
     metric: str = ""
+    precision: str = "float32"
     tables: Mapping[str, Callable[[], Array]] = field(default_factory=dict)  # built by the host
     resident: Resident = field(default_factory=Resident)  # added to each batch's shared arrays
 
@@ -96,10 +98,11 @@ class Task:
     def compiled_step(self) -> Any:
         # Not through `self`: that cycle would keep the task's tables until a garbage collection.
         unpadded_step, size = self.step, self.batches.size
+        precise = full_float32 if self.precision == "float32" else nullcontext
 
         def step(state: State, batch: Batch) -> tuple[State, Array]:
             rows = jax.tree.map(lambda padded: padded[:size], batch.rows)
-            with full_float32():
+            with precise():
                 return unpadded_step(state, Batch(rows, batch.shared))
 
         outputs = (self._shardings, whole_on(self.mesh))

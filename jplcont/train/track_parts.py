@@ -18,7 +18,7 @@ from jplcont.models.layers import random_bits
 from jplcont.models.products import matmul
 from jplcont.train.tables import summed_rows
 
-TABLES = OWN, GROUPS, INPUTS = "table", "table_of_groups", "table_of_inputs"
+OWN, GROUPS, INPUTS = "table", "table_of_groups", "table_of_inputs"
 CONTENT = "content"  # the weights that map a content vector into the table's space
 _GROUP_IDS, _CLIP_IDS, _CLIPS = "groups", "clips", "table_of_content"
 _MOST_INPUT_ROWS = 1 << 19

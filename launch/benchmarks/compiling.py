@@ -24,6 +24,7 @@ from jplcont.data.batches import Batch
 from jplcont.data.content import FeatureStore
 from jplcont.data.packing import last_windows
 from jplcont.data.splits import Split
+from jplcont.errors import first_line
 from jplcont.models.sequence import BUILT_IN, sequence_model
 from jplcont.models.table import padded_rows
 from jplcont.retrieval.scorers import ACCELERATOR_BLOCK, encoded
@@ -119,7 +120,7 @@ def _checked(lower: Callable[[], Lowered]) -> tuple[list[str], str]:
         lowered, work = lower()
         program = Program.of(lowered.compile())
     except Exception as error:  # one program's failure should not hide the others
-        return [""] * 4, f"does not compile: {str(error).splitlines()[0][:200]}"
+        return [""] * 4, f"does not compile: {first_line(error)}"
     moved = f"{program.collectives / 1e6:,.0f}", f"{program.collectives / work:,.0f}"
     figures = [f"{program.memory / 1e9:.1f}", *moved, f"{program.longest_sort:,}"]
     if program.memory > _DEVICE_BYTES:
@@ -130,7 +131,8 @@ def _checked(lower: Callable[[], Lowered]) -> tuple[list[str], str]:
 def main() -> int:
     parser = argparse.ArgumentParser("python -m launch.benchmarks.compiling", description=__doc__)
     parser.add_argument("names", nargs="*", help="programs, such as sasrec or cnn; by default all")
-    wanted, failed = parser.parse_args().names, False
+    wanted = parser.parse_args().names
+    problems: dict[str, str] = {}
     print("|", " | ".join(_HEADER), "|\n" + "|---" * len(_HEADER) + "|")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), 0, None, None, None)
@@ -144,8 +146,10 @@ def main() -> int:
                     figures, problem = _checked(lower)
                     row = preset, str(devices), name, *figures, problem
                     print("|", " | ".join(row), "|", flush=True)
-                    failed |= bool(problem)
-    return failed
+                    problems[name] = problems.get(name) or problem
+    if unknown := set(wanted) - problems.keys():
+        parser.error(f"there is no program named {min(unknown)}")
+    return any(problems.values())
 
 
 if __name__ == "__main__":

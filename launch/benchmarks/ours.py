@@ -15,7 +15,6 @@ from contextlib import redirect_stdout
 from functools import partial
 from itertools import repeat
 from pathlib import Path
-from typing import Any
 
 from jplcont.system.allocator import keep_freed_memory
 
@@ -25,7 +24,6 @@ if sys.argv[1:2] != ["recommend"]:  # the command line does this; the Python API
     keep_freed_memory()
 
 import jax
-import jax.extend
 import numpy as np
 
 from jplcont.config.settings import PLAIN
@@ -44,6 +42,7 @@ from jplcont.train.skip_gram_task import skip_gram_task
 from jplcont.train.tables import read_table
 from jplcont.train.task import State, Task
 from launch.benchmarks.model_size import ModelSize
+from launch.benchmarks.programs import operations
 from launch.benchmarks.stopwatch import Result, Stopwatch, host_peak_gb, repeated, seconds_of
 from launch.benchmarks.tasks import Settings, encoder_task, recommender_task, sized_config
 
@@ -83,22 +82,12 @@ def matmul(seconds: float, precision: str = "float32") -> Result:
     return repeated(lambda: times(matrix, matrix).block_until_ready(), 2 * size**3 / 1e9, seconds)
 
 
-def _operations(jaxpr: Any) -> int:
-    """In the matrix products that a traced function really computes."""
-    total = sum(map(_operations, jax.extend.core.subjaxprs(jaxpr)))
-    for equation in jaxpr.eqns:
-        if equation.primitive.name == "dot_general":
-            (axis,), _ = equation.params["dimension_numbers"][0]
-            total += 2 * equation.outvars[0].aval.size * equation.invars[0].aval.shape[axis]
-    return total
-
-
 def sequence(split: str, settings: Settings, seconds: float, content: bool = False) -> Result:
     config = sized_config(settings)
     task = recommender_task(config, Split.load(Path(split)), device_mesh(), content)
     result = _training_rate(task, seconds)
     traced = task.compiled_step.trace(task.abstract_state, task.placed_batch(0)).jaxpr
-    each = _operations(traced.jaxpr) / task.batches.targets_per_step / 1e9
+    each = operations(traced.jaxpr) / task.batches.targets_per_step / 1e9
     arithmetic = {"rate": each * result["rate"], "rates": [each * one for one in result["rates"]]}
     note = f"{config.train.batch_size} rows, {config.train.precision}"
     return result | {"arithmetic": arithmetic, "note": note}

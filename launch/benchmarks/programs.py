@@ -1,14 +1,27 @@
-"""What a compiled program holds, moves between devices and sorts, read from its HLO text."""
+"""What a program multiplies, holds, moves between devices and sorts."""
 
 import math
 import re
 from typing import Any, NamedTuple, Self
 
 import jax
+import jax.extend
 
 _ARRAY = re.compile(r"\b[a-z]+(\d+)\[([\d,]*)\]")  # its bits and its shape, as in bf16[64,50]
 _COLLECTIVE = "(?:all-gather|all-reduce|all-to-all|reduce-scatter|collective-permute)(?:-done)?"
 _LEAST_TABLE_ROWS = 100_000
+
+
+def operations(jaxpr: Any) -> int:
+    """In the matrix products that a traced function really computes."""
+    total = 0
+    for equation in jaxpr.eqns:
+        inner = [operations(one) for one in jax.extend.core.jaxprs_in_params(equation.params)]
+        total += max(inner) if equation.primitive.name == "cond" else sum(inner)
+        if equation.primitive.name == "dot_general":
+            (axis,), _ = equation.params["dimension_numbers"][0]
+            total += 2 * equation.outvars[0].aval.size * equation.invars[0].aval.shape[axis]
+    return total
 
 
 def _shapes(text: str) -> list[tuple[int, tuple[int, ...]]]:

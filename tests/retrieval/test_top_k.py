@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,6 +8,7 @@ from jplcont.data.ragged import Ragged
 from jplcont.data.splits import Queries
 from jplcont.eval.metrics import target_ranks
 from jplcont.retrieval.scorers import vector_scorer
+from jplcont.retrieval.top_k import _best
 from tests.support import mesh_of
 
 
@@ -41,11 +43,11 @@ def test_ranks_and_top_k_match_sorting_everything(devices, rows, count, k, seed,
     assert all(len(set(one[one >= 0])) == (one >= 0).sum() for one in found)
 
 
-def test_a_large_table_with_few_allowed_rows_lists_those_alone():
-    vectors = np.arange(9000, dtype="f4")[:, None]  # its second level of groups needs padding
-    allowed = np.isin(np.arange(9000), [5, 8999])
-    scorer = vector_scorer(np.ones((1, 1)), vectors, mesh_of(4))
-    assert scorer.top(Ragged.from_lists([[]]), 4, allowed)[0].tolist() == [[8999, 5, -1, -1]]
+def test_the_padding_of_a_level_of_groups_is_never_listed():
+    scores = np.full((1, 145 * 16), -np.inf, "f4")  # the 145 maxima are padded to ten groups
+    scores[0, [5, -1]] = 1, 2
+    best, places = jax.jit(_best, static_argnums=1)(scores, 4)
+    assert best.tolist() == [[2, 1, -np.inf, -np.inf]] and places[0, :2].tolist() == [2319, 5]
 
 
 def test_nan_scores_never_help_the_target():
