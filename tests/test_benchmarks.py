@@ -21,6 +21,7 @@ def test_the_accelerator_suite_needs_only_the_jax_stack_and_grain():
         "joblib",
         "librosa",
         "msgspec",
+        "numba",
         "polars",
         "soxr",
     ]

@@ -62,7 +62,7 @@ class Ragged:
 
     @property
     def lengths(self) -> np.ndarray:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]  # several times as fast as np.diff on few
 
     def owners(self) -> np.ndarray:
         """The list that each entry belongs to."""

@@ -21,6 +21,7 @@ def ranker_scores(params: Any, features: Any) -> Any:
     """[..., features] to [...]. Given NumPy arrays it stays in NumPy, which starts sooner."""
     x = features
     for layer in range(len(_HIDDEN)):
-        x = x @ params[f"kernel_{layer}"] + params[f"bias_{layer}"]
-        x = x * (x > 0)
+        x = x @ params[f"kernel_{layer}"]
+        x += params[f"bias_{layer}"]
+        x *= x > 0
     return x @ params["out"] + features @ params["direct"]

@@ -1,6 +1,7 @@
 """What is compared: a bundle's own systems, and the baselines. Each is built in its turn."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from jax.sharding import Mesh
@@ -18,6 +19,7 @@ from jplcont.retrieval.reranker import RERANKED
 from jplcont.retrieval.scorers import mean_vector_scorer
 from jplcont.retrieval.sources.sequence_model import SEQUENCE
 from jplcont.retrieval.titles import TitleScorer
+from jplcont.system.sharing import in_processes
 
 Named = Iterator[tuple[str, System]]
 
@@ -32,7 +34,7 @@ def model_systems(bundle: Bundle, names: Sequence[str | None], mesh: Mesh) -> Na
     if bundle.playlists is not None:
         by_title = TitleScorer(names, bundle.playlists, bundle.counts).top
     if bundle.source != SEQUENCE:
-        yield RERANKED, System(bundle.reranker(sequence), by_title)
+        yield RERANKED, System(replace(bundle.reranker(sequence), spread=in_processes), by_title)
     yield config.model.kind, System(sequence, by_title)
 
 
@@ -47,7 +49,7 @@ def baselines(
     """Those that average Word2Vec `vectors` are left out if there are none."""
     rows, counts = len(split.vocabulary), split.counts()
     for name, counting in counting_scorers(InvertedIndex(split.train, rows)).items():
-        yield name, System(counting)
+        yield name, System(replace(counting, spread=in_processes) if counting.tally else counting)
     pooled = np.isin(np.arange(rows), split.pool)
     if len(split.pool):  # every target is in the pool, and a baseline can know that much
         order = np.lexsort((-counts, ~pooled))

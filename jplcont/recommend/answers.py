@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import Any
 
 import msgspec
@@ -117,18 +117,26 @@ class Answerer:
         if once:
             depth += max(depth // 4, _SPARE_PLACES)
         while len(short):
-            for number, rows, scores in zip(short.tolist(), *top(short, depth), strict=True):
-                kept = np.flatnonzero(rows >= 0)
-                exhausted = len(kept) < depth
-                if once:
-                    songs = self.songs[np.append(seeds[number], rows[kept])]
-                    kept = kept[_within_limit(songs, 1)[len(songs) - len(kept) :]]
-                if options.per_artist:
-                    artists = self._lead_artists if options.distinct else self.bundle.groups[:, 0]
-                    kept = kept[_within_limit(artists[rows[kept]], options.per_artist)]
-                if exhausted or len(kept) >= options.k:
-                    lists[number] = rows[kept[: options.k]], scores[kept[: options.k]]
-            short = np.setdiff1d(short, list(lists)) if len(lists) < len(seeds) else short[:0]
+            rows, scores = top(short, depth)
+            kept = rows >= 0
+            exhausted = kept.sum(1) < depth
+            if once:
+                own = seeds.take(short)
+                songs = self.songs[np.append(own.values, rows[kept])]
+                owners = np.append(own.owners(), kept.nonzero()[0])
+                kept[kept] = _within_limit(owners, songs, 1)[len(own.values) :]
+            if options.per_artist:
+                artists = self._lead_artists if options.distinct else self.bundle.groups[:, 0]
+                kept[kept] = _within_limit(
+                    kept.nonzero()[0], artists[rows[kept]], options.per_artist
+                )
+            done = exhausted | (kept.sum(1) >= options.k)
+            kept &= (kept.cumsum(1) <= options.k) & done[:, None]
+            edges = pairwise([0, *kept.sum(1)[done].cumsum().tolist()])
+            rows, scores = rows[kept], scores[kept]
+            for number, (start, stop) in zip(short[done].tolist(), edges, strict=True):
+                lists[number] = rows[start:stop], scores[start:stop]
+            short = short[~done]
             depth *= 8
         return [lists[number] for number in range(len(seeds))]
 
@@ -143,8 +151,7 @@ class Answerer:
     def _reasons(self, histories: Ragged, lists: list[Top], options: Options) -> list[list[Reason]]:
         scorer, vectors, played, found = self.scorer, self.bundle.vectors, self.bundle.played, []
         if isinstance(scorer, Reranker):
-            for n, (candidates, _) in enumerate(scorer.retrieved(histories, 1, options.allowed)):
-                found.append(ranker_reasons(scorer, histories[n], candidates, lists[n][0]))
+            found = ranker_reasons(scorer, histories, [rows for rows, _ in lists], options.allowed)
         else:
             for n, (rows, _) in enumerate(lists):
                 found.append([model_reason(row, histories[n], vectors, played) for row in rows])
@@ -202,13 +209,14 @@ class Answerer:
         return Recommendations(map(Recommendation, ids, scores.tolist(), titles, artists, why))
 
 
-def _within_limit(groups: np.ndarray, limit: int) -> np.ndarray:
-    """Whether each is among the first `limit` of its artist or song. -1 has no limit.
+def _within_limit(owners: np.ndarray, groups: np.ndarray, limit: int) -> np.ndarray:
+    """Whether each is among the first `limit` of its artist or song in its list. -1 has no limit.
 
-    >>> _within_limit(np.array([4, -1, 4, -1, 2, 4]), 1).tolist()
+    >>> _within_limit(np.array([0, 0, 0, 0, 1, 1]), np.array([4, -1, 4, -1, 4, 4]), 1).tolist()
     [True, True, False, True, True, False]
     """
-    order = np.argsort(groups, kind="stable")
-    earlier = np.empty(len(groups), int)
-    earlier[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
-    return (earlier < limit) | (groups < 0)
+    within, limited = np.ones(len(groups), bool), np.flatnonzero(groups >= 0)
+    keys = owners[limited].astype(np.int64) << 32 | groups[limited]
+    order = np.argsort(keys, kind="stable")
+    within[limited[order[limit:]]] = keys[order[limit:]] != keys[order[:-limit]]
+    return within

@@ -134,7 +134,7 @@ class Bundle:
         index = InvertedIndex(self.playlists, sequence.rows)
         wanted = list(map(str, self.ranker.get("features", [])))
         retriever = Retriever(index, self.groups[: sequence.rows], wanted)
-        return Reranker(sequence, self.vectors, retriever, self.ranker, self.source)
+        return Reranker(sequence, self.table, self.vectors, retriever, self.ranker, self.source)
 
     def save(self, folder: Path) -> None:
         """Everything but the tables, which are written in place because they can be gigabytes.

@@ -36,7 +36,7 @@ from jplcont.system.workdir import Workdir
 if TYPE_CHECKING:
     from jplcont.recommend.encoder import Encoder, TrackContent
 
-_PART, _THREADS, _RERANKED_PART = 256, 3, 16_384
+_PART, _THREADS = 256, 3
 Name = str | Recommendation  # an id, a Spotify link, "artist - title" or an audio path
 Names = Iterable[Name]
 
@@ -153,16 +153,13 @@ class Recommender:
         found = Ragged.from_lengths(rows, list(map(len, seeds)))
         known = found.keep(found.values >= 0)
 
-        reranks = self._bundle.source != SEQUENCE
-        size = _RERANKED_PART if reranks else _PART
-
         def part(start: int) -> list[Recommendations]:
-            numbers = np.arange(start, min(start + size, len(seeds)))
-            return answerer.answers(known.take(numbers), titles[start : start + size], options)
+            numbers = np.arange(start, min(start + _PART, len(seeds)))
+            return answerer.answers(known.take(numbers), titles[start : start + _PART], options)
 
-        starts = range(0, len(seeds), size)
-        # Scoring, sorting and describing overlap on threads. Reranking has its own processes.
-        if len(starts) > 1 and not reranks:
+        starts = range(0, len(seeds), _PART)
+        # Scoring, sorting and describing overlap on threads.
+        if len(starts) > 1:
             with ThreadPoolExecutor(_THREADS) as pool:
                 answers = [*part(0), *chain.from_iterable(pool.map(part, starts[1:]))]
         else:

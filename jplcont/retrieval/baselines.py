@@ -8,42 +8,39 @@ import numpy as np
 
 from jplcont.data.ragged import Ragged
 from jplcont.retrieval.inverted_index import InvertedIndex
-from jplcont.retrieval.lists import Top, ordered, stacked
-from jplcont.retrieval.parallel import spreading
-from jplcont.retrieval.sources.base import Query, VoteCount, Votes
-from jplcont.retrieval.sources.neighbours import PlaylistKnn, neighbour_votes
+from jplcont.retrieval.lists import Spread, Top, stacked
+from jplcont.retrieval.queries import QueryBatch
+from jplcont.retrieval.selection import filled
+from jplcont.retrieval.sources.neighbours import PlaylistKnn, neighbour_tally
 from jplcont.retrieval.sources.popularity import Popularity
-from jplcont.retrieval.sources.rules import SequentialRules, rule_votes
+from jplcont.retrieval.sources.rules import SequentialRules, rule_tally
+from jplcont.retrieval.tally import Tally
+from jplcont.system.threads import in_threads
 
 
 @dataclass(frozen=True, eq=False)
 class CountScorer:
-    """Tracks by the sum of their `votes`, and after them those of a fixed `order`."""
+    """Tracks by their sums in a `tally`, and after them those of a fixed `order`."""
 
     order: np.ndarray
     rows: int
-    votes: Callable[[Query], Votes] | None = None
+    tally: Callable[[QueryBatch], Tally] | None = None
+    spread: Spread = in_threads
 
     def top(self, histories: Ragged, k: int, allowed: np.ndarray | None = None) -> Top:
-        k = min(k, self.rows)
+        k, queries = min(k, self.rows), QueryBatch.of(histories, self.rows, allowed)
         order = self.order if allowed is None else self.order[allowed[self.order]]
-        with spreading(len(histories) if self.votes else 0) as for_each:
-            return stacked(for_each(partial(self._list, k, order, allowed), histories), k)
+        return stacked(self.spread(partial(self._lists, k, order), queries.parts()), k)
 
-    def _list(
-        self, k: int, order: np.ndarray, allowed: np.ndarray | None, history: np.ndarray
-    ) -> Top:
-        found, scores = order[:0], np.zeros(0)
-        if self.votes:
-            query = Query(history, allowed)
-            count = VoteCount(self.votes(query), query, self.rows)
-            chosen = ordered(count.scores * count.eligible, k)
-            found, scores = count.keys[chosen], count.scores[chosen]
-        if len(found) == k:
-            return found, scores
-        rest = order[: k + len(history)]
-        rest = rest[~np.isin(rest, np.append(history, found))]
-        return np.append(found, rest), np.append(scores, np.zeros(len(rest)))
+    def _lists(self, k: int, order: np.ndarray, queries: QueryBatch) -> Top:
+        found, scores = Ragged.from_lists([[]] * len(queries)), np.zeros(0)
+        if self.tally:
+            tally = self.tally(queries)
+            found = tally.best(k)
+            scores = tally.at(found)
+            places = np.lexsort((found.values, -scores, found.owners()))
+            found, scores = Ragged(found.values[places], found.offsets), scores[places]
+        return filled(found, scores, order[None, : k + queries.ruled_out.lengths.max()], queries, k)
 
 
 def popularity_scorer(counts: np.ndarray) -> CountScorer:
@@ -55,6 +52,6 @@ def counting_scorers(index: InvertedIndex) -> dict[str, CountScorer]:
     popular = popularity_scorer(index.counts)
     return {
         Popularity.name: popular,
-        SequentialRules.name: replace(popular, votes=partial(rule_votes, index)),
-        PlaylistKnn.name: replace(popular, votes=partial(neighbour_votes, index)),
+        SequentialRules.name: replace(popular, tally=partial(rule_tally, index)),
+        PlaylistKnn.name: replace(popular, tally=partial(neighbour_tally, index)),
     }

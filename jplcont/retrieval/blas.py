@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
-_LOCK = threading.Lock()  # the limit is the process's, and two threads could leave it in place
+# The limit is the process's, so the first thread to enter sets it and the last to leave lifts it.
+_LOCK, _LIMIT = threading.Lock(), ExitStack()
+_inside = 0
 
 
 @cache
@@ -18,6 +20,16 @@ def _libraries() -> Any:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """More gain nothing on so little, and then spin on the cores that XLA needs."""
-    with _LOCK, _libraries().limit(limits=1):
+    """More gain nothing on so little, and then spin on the cores that other threads need."""
+    global _inside
+    with _LOCK:
+        if not _inside:
+            _LIMIT.enter_context(_libraries().limit(limits=1))
+        _inside += 1
+    try:
         yield
+    finally:
+        with _LOCK:
+            _inside -= 1
+            if not _inside:
+                _LIMIT.close()

@@ -1,14 +1,18 @@
-"""Retrieval: a few hundred candidates for a history, with what each source knows about them."""
+"""Retrieval: a few hundred candidates for each query, with what each source knows about them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from jplcont.data.ragged import Ragged
 from jplcont.errors import InputError
+from jplcont.retrieval.compiled import Kernel, scratch
 from jplcont.retrieval.inverted_index import REACH, InvertedIndex
+from jplcont.retrieval.queries import QueryBatch
+from jplcont.retrieval.selection import mark
 from jplcont.retrieval.sources import SOURCES
-from jplcont.retrieval.sources.base import CandidateSource, Query
+from jplcont.retrieval.sources.base import CandidateSource
 from jplcont.retrieval.sources.sequence_model import SEQUENCE, SEQUENCE_FEATURES
 
 # These are the same for every candidate, and tell the ranker which sources to trust.
@@ -17,8 +21,8 @@ _SEED_FEATURES = ("length", "plays of the last", "plays of the last ten", "best 
 
 
 class Candidates(NamedTuple):
-    rows: np.ndarray
-    features: np.ndarray  # float32 [rows, features]
+    rows: Ragged  # each query's, in rising order
+    features: np.ndarray  # float32 [all of those rows, features]
 
 
 def feature_names(sources: Sequence[CandidateSource | type[CandidateSource]]) -> list[str]:
@@ -49,32 +53,58 @@ class Retriever:
                 f"the model's ranker needs the feature {min(unknown)!r}, which this jplcont lacks"
             )
 
-    def candidates(
-        self,
-        history: np.ndarray,
-        favourites: np.ndarray,
-        allowed: np.ndarray | None = None,
-        ruled_out: np.ndarray | None = None,
-    ) -> Candidates:
-        """With the sequence model's `favourites`, but with its features left blank."""
-        query = Query(history, allowed, ruled_out)
-        proposals = [source.propose(query) for source in self.sources]
-        rows = self._eligible(query, np.concatenate([favourites, *(one.rows for one in proposals)]))
-        known = np.zeros((len(self.features), len(rows)), np.float32)
-        if len(rows) and len(history):
-            for source, proposal in zip(self.sources, proposals, strict=True):
-                known[self.columns[source.name]] = source.describe(query, proposal.evidence, rows)
-            plays = np.log1p(self.index.counts[query.context])
-            alignment = known[self._alignment].max(initial=0)
-            of_seed = np.log(len(history)), plays[0], plays[:REACH].mean(), alignment
-            known[self.columns[SEED]] = np.array(of_seed)[:, None]
+    def candidates(self, queries: QueryBatch, favourites: np.ndarray) -> Candidates:
+        """With the sequence model's `favourites`, [queries, any], but with its features blank."""
+        proposals = [source.propose(queries) for source in self.sources]
+        own = Ragged.from_lengths(favourites.ravel(), [favourites.shape[1]] * len(queries))
+        rows = self._eligible(queries, [own, *(some for one in proposals for some in one.lists)])
+        known = np.zeros((len(self.features), len(rows.values)), np.float32)
+        if len(rows.values):
+            for source, (_, evidence) in zip(self.sources, proposals, strict=True):
+                known[self.columns[source.name]] = source.describe(queries, evidence, rows)
+            known[self.columns[SEED]] = self._of_seeds(queries, rows, known).repeat(rows.lengths, 1)
         return Candidates(rows, known.T)
 
-    def _eligible(self, query: Query, rows: np.ndarray) -> np.ndarray:
+    def _eligible(self, queries: QueryBatch, proposed: list[Ragged]) -> Ragged:
         """Each once and in order. The rules hold here, whatever a source has proposed."""
-        rows = rows[(rows >= 0) & (rows < self.index.played)]
-        rows = np.sort(np.append(rows, -1)).astype(np.intp)
-        rows = rows[1:][rows[1:] > rows[:-1]]
-        ruled_out = np.sort(np.append(query.ruled_out, self.index.rows))
-        rows = rows[ruled_out[ruled_out.searchsorted(rows)] != rows]
-        return rows if query.allowed is None else rows[query.allowed[rows]]
+        if any(len(lists) != len(queries) for lists in proposed):
+            raise ValueError("a source must propose a list for each query")
+        rows = np.concatenate([lists.values for lists in proposed], dtype=np.int64)
+        owners = np.concatenate([lists.owners() for lists in proposed], dtype=np.int64)
+        keys = np.sort((owners << 32 | rows)[(rows >= 0) & (rows < self.index.played)])
+        kept, offsets = np.empty(len(keys), np.int32), np.zeros(len(queries) + 1, np.int64)
+        _keep_eligible(keys, queries.rules, scratch(queries.rows, np.int32), kept, offsets)
+        return Ragged(kept[: offsets[-1]], offsets)
+
+    def _of_seeds(self, queries: QueryBatch, rows: Ragged, known: np.ndarray) -> np.ndarray:
+        """[features, queries]."""
+        found = np.zeros((len(_SEED_FEATURES), len(queries)), np.float32)
+        found[0] = np.log(np.maximum(queries.histories.lengths, 1))
+        for feature, count in (1, 1), (2, REACH):
+            last = queries.contexts.heads(count)
+            plays = np.bincount(last.owners(), np.log1p(self.index.counts[last.values]), len(last))
+            found[feature] = plays / np.maximum(last.lengths, 1)
+        alignment, some = known[self._alignment].max(0, initial=0), rows.lengths > 0
+        found[3, some] = np.maximum.reduceat(alignment, rows.offsets[:-1][some])
+        return found
+
+
+@Kernel
+def _keep_eligible(
+    keys: np.ndarray,  # rising, each with a query in its upper half and a row in its lower
+    rules: tuple[np.ndarray, ...],
+    marks: np.ndarray,
+    kept: np.ndarray,
+    offsets: np.ndarray,
+) -> None:
+    ruled_out, edges, allowed = rules
+    i = count = 0
+    for query in range(len(edges) - 1):
+        own, previous = ruled_out[edges[query] : edges[query + 1]], -1
+        mark(marks, own, 1)
+        while i < len(keys) and keys[i] >> 32 == query:
+            kept[count] = row = keys[i] & 0xFFFFFFFF
+            count += (row != previous) & allowed[row] & (marks[row] == 0)
+            i, previous = i + 1, row
+        mark(marks, own, 0)
+        offsets[query + 1] = count

@@ -6,7 +6,7 @@ Nothing is counted beforehand: the pairs of a million playlists would take many 
 import numpy as np
 import scipy.sparse
 
-from jplcont.data.ragged import Ragged, runs
+from jplcont.data.ragged import Ragged
 
 REACH = 10  # a rule joins two tracks up to this far apart
 NEARNESS = 1 / np.arange(1, REACH + 1)
@@ -28,6 +28,7 @@ class InvertedIndex:
         by_track = scipy.sparse.csr_array((places, playlists.values, offsets), shape).tocsc()
         self.places, self.owners, self.ends = by_track.data, by_track.indices, by_track.indptr[1:]
         self.counts = np.diff(by_track.indptr)
+        self.discounts = np.sqrt(np.sqrt(self.lengths + 10))  # a long playlist shares by chance
         self.played = int(np.count_nonzero(self.counts))
 
     def reach(self, places: np.ndarray) -> np.ndarray:
@@ -37,10 +38,7 @@ class InvertedIndex:
         windows = np.ndarray(shape, window, self.flat, strides=self.flat.strides)
         return windows[places[..., None]].view(self.flat.dtype)
 
-    def plays_taken(self, tracks: np.ndarray) -> np.ndarray:
-        return np.minimum(self.counts[tracks], _MOST_PLAYS)
-
-    def latest_plays(self, tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How many plays of each track are looked at, and where in `places` those are."""
-        taken = self.plays_taken(tracks)
-        return taken, runs(self.ends[tracks] - taken, taken)
+    def latest_spans(self, tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where in `places` the plays of each track start that are looked at, and their number."""
+        taken = np.minimum(self.counts[tracks], _MOST_PLAYS).astype(np.int64)
+        return self.ends[tracks] - taken, taken

@@ -1,12 +1,14 @@
 """Ranked lists on the host, and the contract of whatever makes them."""
 
-from typing import Protocol
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
 from jplcont.data.ragged import Ragged
 
 Top = tuple[np.ndarray, np.ndarray]  # rows, -1 where there are no more, and their scores
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]  # a `map` over batches
 
 
 class Scorer(Protocol):
@@ -20,12 +22,6 @@ class Scorer(Protocol):
         ...
 
 
-def best(scores: np.ndarray, count: int) -> np.ndarray:
-    """Where the `count` highest positive scores are, in no order."""
-    found = (scores > 0).nonzero()[0]
-    return found if len(found) <= count else found[scores[found].argpartition(-count)[-count:]]
-
-
 def ordered(scores: np.ndarray, k: int) -> np.ndarray:
     """Where the `k` highest positive scores are, the best first and equal ones in order."""
     found = np.flatnonzero(scores > 0)
@@ -34,9 +30,8 @@ def ordered(scores: np.ndarray, k: int) -> np.ndarray:
     return found[np.argsort(-scores[found], kind="stable")[:k]]
 
 
-def stacked(lists: list[Top], k: int) -> Top:
-    """Lists of up to `k` as one `Top`. They keep their order, as their scores fall strictly."""
-    rows, scores = np.full((len(lists), k), -1, np.int32), np.full((len(lists), k), -np.inf)
-    for number, (found, values) in enumerate(lists):
-        rows[number, : len(found)], scores[number, : len(found)] = found[:k], values[:k]
-    return rows, scores - 1e-12 * np.arange(k)
+def stacked(parts: Sequence[tuple[np.ndarray, ...]], k: int) -> Top:
+    """Batches of lists as one `Top`. They keep their order, as their scores fall strictly."""
+    nothing = np.zeros((0, k), np.int32), np.zeros((0, k))
+    rows, scores = map(np.concatenate, zip(nothing, *parts, strict=True))
+    return rows, np.where(rows < 0, -np.inf, scores - 1e-12 * np.arange(k))

@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from jplcont.data.ragged import Ragged
 from jplcont.models.table import unit
-from jplcont.retrieval.candidates import SEED, Candidates
-from jplcont.retrieval.lists import best
+from jplcont.retrieval.candidates import SEED
+from jplcont.retrieval.lists import ordered
+from jplcont.retrieval.queries import CONTEXT, QueryBatch
 from jplcont.retrieval.reranker import RERANKED, Reranker
-from jplcont.retrieval.sources.base import RECENCY, Query
+from jplcont.retrieval.sources.base import RECENCY
 from jplcont.retrieval.sources.sequence_model import SEQUENCE
 
 CONTENT = "content"
@@ -20,47 +22,60 @@ def model_reason(
     row: int, history: np.ndarray, vectors: Callable[[np.ndarray], np.ndarray], played: int
 ) -> Reason:
     """The recent tracks that the model holds most alike."""
-    context = Query(history).context
+    context = history[: -CONTEXT - 1 : -1]
     likeness = unit(vectors(context)) @ vectors(np.array([row]))[0]
     source = SEQUENCE if row < played else CONTENT
     return source, _strongest(context, likeness * RECENCY[: len(context)])
 
 
 def ranker_reasons(
-    reranker: Reranker, history: np.ndarray, found: Candidates, rows: np.ndarray
-) -> list[Reason]:
-    retriever, query, reasons = reranker.retriever, Query(history), []
-    strongest = _strongest_sources(reranker, found, rows)
-    sources = {one.name: one for one in retriever.sources if one.name in strongest.values()}
-    evidence = {name: source.propose(query).evidence for name, source in sources.items()}
-    for row in rows.tolist():
-        name = strongest.get(row, SEQUENCE)
-        weights: np.ndarray | None = np.zeros(0)
-        if name in sources:
-            weights = sources[name].explain(query, evidence[name], row)
-        if weights is None:
-            reasons.append((name, history[:0]))
-        elif weights.any():
-            reasons.append((name, _strongest(query.context, weights)))
-        else:
-            reasons.append(model_reason(row, history, reranker.vectors, retriever.index.played))
+    reranker: Reranker, histories: Ragged, lists: list[np.ndarray], allowed: np.ndarray | None
+) -> list[list[Reason]]:
+    """For each row of each history's list."""
+    reasons: list[list[Reason]] = []
+    for batch in reranker.searched(histories, 1, allowed):
+        candidates, features = reranker.candidates(batch)
+        each = np.split(features, candidates.offsets[1:-1])
+        for number, query in enumerate(batch.queries.parts(1)):
+            rows = lists[batch.first + number]
+            strongest = _strongest_sources(reranker, candidates[number], each[number], rows)
+            names = np.array([strongest.get(row, SEQUENCE) for row in rows.tolist()], str)
+            reasons.append(_reasons(reranker, query, rows, names))
     return reasons
 
 
-def _strongest_sources(reranker: Reranker, found: Candidates, rows: np.ndarray) -> dict[int, str]:
+def _reasons(
+    reranker: Reranker, query: QueryBatch, rows: np.ndarray, names: np.ndarray
+) -> list[Reason]:
+    """`names` has the source of each row."""
+    context, played, found = query.contexts[0], reranker.retriever.index.played, {}
+    for source in reranker.retriever.sources:
+        if len(own := rows[names == source.name]):
+            weights = source.explain(query, own)
+            for number, row in enumerate(own):
+                if weights is None:
+                    found[row] = source.name, context[:0]
+                elif weights[number].any():
+                    found[row] = source.name, _strongest(context, weights[number])
+    history = query.histories[0]
+    return [found.get(row) or model_reason(row, history, reranker.vectors, played) for row in rows]
+
+
+def _strongest_sources(
+    reranker: Reranker, candidates: np.ndarray, features: np.ndarray, rows: np.ndarray
+) -> dict[int, str]:
     """A source counts by how far a score falls when its features are made typical."""
-    listed, columns = np.isin(found.rows, rows), reranker.retriever.columns
+    listed, columns = np.isin(candidates, rows), reranker.retriever.columns
     sources = [name for name in columns if name != SEED]
     if reranker.source != RERANKED or not listed.any():
-        return dict.fromkeys(found.rows[listed].tolist(), reranker.source)
-    typical = np.median(found.features, 0)
-    without = np.tile(found.features[listed], (len(sources), 1, 1))
-    for features, name in zip(without, sources, strict=True):
-        features[:, columns[name]] = typical[columns[name]]
+        return dict.fromkeys(candidates[listed].tolist(), reranker.source)
+    typical = np.median(features, 0)
+    without = np.tile(features[listed], (len(sources), 1, 1))
+    for changed, name in zip(without, sources, strict=True):
+        changed[:, columns[name]] = typical[columns[name]]
     strongest = np.array(sources)[reranker.scores(without).argmin(0)]
-    return dict(zip(found.rows[listed].tolist(), strongest.tolist(), strict=True))
+    return dict(zip(candidates[listed].tolist(), strongest.tolist(), strict=True))
 
 
 def _strongest(context: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    chosen = best(weights, _SEEDS)
-    return context[chosen[np.argsort(-weights[chosen])]]
+    return context[ordered(weights, _SEEDS)]

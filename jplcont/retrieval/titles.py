@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from jplcont.data.ragged import Ragged
 from jplcont.retrieval.baselines import CountScorer, popularity_scorer
 from jplcont.retrieval.lists import Top, stacked
-from jplcont.retrieval.sources.base import Votes
+from jplcont.retrieval.queries import QueryBatch
+from jplcont.retrieval.tally import Tally
 from jplcont.retrieval.title_index import TitleIndex
 
 _NAMESAKES = 2000
@@ -29,20 +30,20 @@ class TitleScorer:
     def _popular(self) -> CountScorer:
         return popularity_scorer(self.counts)
 
-    def _votes(self, title: str) -> Votes:
-        """They add up to each row's weighted share of the playlists with a like title."""
+    def _tally(self, title: str, query: QueryBatch) -> Tally:
+        """Each row's weighted share of the playlists with a like title."""
         numbers, likeness = self._index.similar(title, _NAMESAKES)
         lists = self.playlists.take(np.asarray(numbers, int))
         weights = np.asarray(likeness, float) ** 4 * (lists.lengths > 0)
-        return lists.values, (weights / max(weights.sum(), 1e-12)).repeat(lists.lengths)
+        shares = (weights / max(weights.sum(), 1e-12)).repeat(lists.lengths)
+        return Tally.of(Ragged.from_lengths(lists.values, [len(shares)]), shares, query)
 
     def top(self, titles: Sequence[str], k: int, allowed: np.ndarray | None = None) -> Top:
         """After those tracks, which have positive scores, come the most played."""
         nothing = Ragged.from_lists([[]])
 
         def one(title: str) -> Top:
-            scorer = replace(self._popular, votes=(lambda _: self._votes(title)) if title else None)
-            rows, scores = scorer.top(nothing, k, allowed)
-            return rows[0], scores[0]
+            tally = partial(self._tally, title) if title else None
+            return replace(self._popular, tally=tally).top(nothing, k, allowed)
 
         return stacked(list(map(one, titles)), min(k, len(self.counts)))

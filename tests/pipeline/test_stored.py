@@ -53,6 +53,8 @@ def test_release_2_gives_the_answers_and_scores_that_it_gave_and_continues(copy_
 
     before = json.loads((old / "results.json").read_text())["systems"]
     after = launch("evaluate", old, "--eval.queries=150")["systems"]  # all of them, but anew
+    # That release left it to chance which of two equally alike playlists was the last neighbour.
+    assert after.pop("reranked") == pytest.approx(before.pop("reranked"), abs=5e-4)
     assert after == {name: pytest.approx(metrics) for name, metrics in before.items()}
     assert launch("train", old, "--train.steps=22", *MODEL_ALONE)["steps"] == 22
     assert "resuming from step 20" in capsys.readouterr().err

@@ -4,16 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jplcont.data.groups import KINDS, members
-from jplcont.data.ragged import runs
+from jplcont.data.ragged import Ragged
+from jplcont.retrieval.compiled import Kernel, scratch
 from jplcont.retrieval.inverted_index import InvertedIndex
-from jplcont.retrieval.sources.base import (
-    CONTEXT,
-    RECENCY,
-    CandidateSource,
-    Proposal,
-    Query,
-    VoteCount,
-)
+from jplcont.retrieval.queries import CONTEXT, QueryBatch, places_in, sums_of
+from jplcont.retrieval.selection import mark
+from jplcont.retrieval.sources.base import DEPTH, RECENCY, CandidateSource, Proposal
 from jplcont.retrieval.tally import Tally
 
 _GROUP_HITS = 100  # the most played tracks of a group that can be candidates
@@ -26,54 +22,86 @@ class SameArtist(CandidateSource):
 
     def __init__(self, index: InvertedIndex, groups: np.ndarray) -> None:
         self.index, own = index, groups[:, KINDS.index(self.name)]
-        self._unknown = own.max(initial=-1) + 1  # a last group, with no members
-        self._groups = np.where(own < 0, self._unknown, own).astype(np.intp)
+        self._unknown = int(own.max(initial=-1)) + 1  # a last group, with no members
+        self._groups = np.where(own < 0, self._unknown, own).astype(np.int32)
         self._members = members(own[: index.played, None], self._unknown + 1)
         self._sizes = self._members.lengths
-        plays = np.bincount(self._groups, index.counts)[: self._unknown]
+        plays = np.bincount(self._groups, index.counts, self._unknown)[: self._unknown]
         self._plays = np.append(np.maximum(plays, 1), 1)
+        self._logarithms = np.log([self._plays, self._sizes + 1]).astype(np.float32)
 
-    def propose(self, query: Query) -> Proposal:
+    def propose(self, queries: QueryBatch) -> Proposal:
         """Each track counts by its share of its group's plays."""
-        groups = self._groups[query.context]
+        contexts = queries.contexts
+        groups = self._groups.take(contexts.values)
         taken = np.minimum(self._sizes[groups], _GROUP_HITS)
         if not taken.any():
-            return super().propose(query)
-        rows = self._members.values[runs(self._members.offsets[groups], taken)]
-        weights = (RECENCY[: len(groups)] / self._plays[groups]).repeat(taken)
-        count = VoteCount((rows, weights * self.index.counts.take(rows)), query, self.index.rows)
-        return Proposal(count.best(count.scores), count)
+            return super().propose(queries)
+        rows = self._members.spans(self._members.offsets[groups], taken)
+        votes = Ragged(rows.values, rows.offsets[contexts.offsets])
+        weights = (RECENCY[places_in(contexts)] / self._plays[groups]).repeat(taken)
+        tally = Tally.of(votes, weights * self.index.counts.take(votes.values), queries)
+        return Proposal([tally.best(DEPTH)], (tally, votes.lengths > 0))
 
-    def describe(self, query: Query, count: VoteCount | None, candidates: np.ndarray) -> ArrayLike:
-        if count is None:
+    def describe(
+        self, queries: QueryBatch, evidence: tuple[Tally, np.ndarray] | None, candidates: Ragged
+    ) -> ArrayLike:
+        """All are 0 for a query whose context has no group with a played track."""
+        if evidence is None:
             return 0
-        own, earlier = self._groups[candidates], self._groups[query.history]
-        recent = earlier[-CONTEXT:]
-        stays = (recent[1:] == recent[:-1]) & (recent[1:] != self._unknown)
-        return [
-            np.log1p(1e3 * count.scores[count.find(candidates)]),
-            *in_history(own, earlier, self._unknown),
-            np.log(self._plays[own]),
-            np.log1p(self._sizes[own]),
-            np.full(len(own), np.count_nonzero(stays) / len(recent)),
-        ]
+        (tally, voted), contexts, histories = evidence, queries.contexts, queries.histories
+        found = np.empty((len(self.features), len(candidates.values)), np.float32)
+        own, earlier = self._groups.take(candidates.values), self._groups.take(histories.values)
+        marks = scratch(self._unknown, np.int32)
+        room = np.empty((histories.lengths.max() + 1, 3), np.float32)
+        lists = own, candidates.offsets, earlier, histories.offsets
+        _in_history(*lists, self._unknown, marks, room, found[1:4])
+        found[0] = 1e3 * tally.at(candidates)
+        np.log1p(found[:4], out=found[:4])
+        found[4:6] = self._logarithms.take(own, 1)
+        recent = self._groups[contexts.values]
+        stays = (recent != self._unknown) & (places_in(contexts) > 0)
+        stays[1:] &= recent[1:] == recent[:-1]
+        stickiness = sums_of(stays, contexts.offsets) / np.maximum(contexts.lengths, 1)
+        found[6] = stickiness.repeat(candidates.lengths)
+        return found if voted.all() else found * voted.repeat(candidates.lengths)
 
-    def explain(self, query: Query, count: VoteCount | None, row: int) -> np.ndarray:
-        groups = self._groups[query.context]
-        return ((groups == self._groups[row]) & (groups != self._unknown)) * RECENCY[: len(groups)]
+    def explain(self, query: QueryBatch, rows: np.ndarray) -> np.ndarray:
+        groups = self._groups[query.contexts[0]]
+        same = (groups == self._groups[rows, None]) & (groups != self._unknown)
+        return same * RECENCY[: len(groups)]
 
 
 class SameAlbum(SameArtist):
     name = "album"
 
 
-def in_history(own: np.ndarray, history: np.ndarray, unknown: int) -> np.ndarray:
-    """How lately and often the `history`'s groups were each candidate's `own`."""
-    tally = Tally(unknown + 1, history[history != unknown])
-    places = tally.find(history)
-    context = places[: -CONTEXT - 1 : -1]
-    lately = tally.sums(context, _SLOW_DECAY[: len(context)])
-    by_place = np.array([np.full(len(lately), 2 * CONTEXT), lately, tally.sums(places)])
-    by_place[0, context[::-1]] = np.arange(len(context))[::-1]
-    by_place[:, -1] = 2 * CONTEXT, 0, 0
-    return np.log1p(by_place).take(tally.find(own), 1)
+@Kernel
+def _in_history(
+    own: np.ndarray,
+    offsets: np.ndarray,
+    earlier: np.ndarray,
+    edges: np.ndarray,
+    unknown: int,
+    marks: np.ndarray,
+    room: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """How long ago, how lately and how often a history had each candidate's `own` group."""
+    room[0, 0], room[0, 1], room[0, 2] = 2 * CONTEXT, 0, 0  # for the groups that it never had
+    for query in range(len(edges) - 1):
+        history = earlier[edges[query] : edges[query + 1]]
+        for age in range(len(history)):
+            group = history[len(history) - 1 - age]
+            if group == unknown:
+                continue
+            if not marks[group]:
+                marks[group] = new = age + 1
+                room[new, 0] = age if age < CONTEXT else 2 * CONTEXT
+                room[new, 1] = room[new, 2] = 0
+            room[marks[group], 1] += _SLOW_DECAY[age] if age < CONTEXT else 0.0
+            room[marks[group], 2] += 1
+        for i in range(offsets[query], offsets[query + 1]):
+            for feature in range(3):
+                found[feature, i] = room[marks[own[i]], feature]
+        mark(marks, history, 0)

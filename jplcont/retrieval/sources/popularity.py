@@ -3,12 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jplcont.retrieval.sources.base import CandidateSource, Query
+from jplcont.data.ragged import Ragged
+from jplcont.retrieval.queries import QueryBatch
+from jplcont.retrieval.sources.base import CandidateSource
 
 
 class Popularity(CandidateSource):
     name = "popularity"
     features = ("plays",)
 
-    def describe(self, query: Query, evidence: None, candidates: np.ndarray) -> ArrayLike:
-        return np.log(self.index.counts[candidates])
+    def describe(self, queries: QueryBatch, evidence: None, candidates: Ragged) -> ArrayLike:
+        return np.log(self.index.counts.take(candidates.values), dtype=np.float32)

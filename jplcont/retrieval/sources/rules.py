@@ -3,50 +3,123 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jplcont.data.ragged import Ragged
+from jplcont.retrieval.compiled import Kernel, scratch
 from jplcont.retrieval.inverted_index import NEARNESS, REACH, InvertedIndex
-from jplcont.retrieval.sources.base import (
-    RECENCY,
-    CandidateSource,
-    Proposal,
-    Query,
-    VoteCount,
-    Votes,
-    sums_by_candidate,
-)
+from jplcont.retrieval.prefetching import prefetch
+from jplcont.retrieval.queries import QueryBatch, places_in, sums_of
+from jplcont.retrieval.selection import mark, number
+from jplcont.retrieval.sources.base import DEPTH, RECENCY, CandidateSource, Proposal
+from jplcont.retrieval.tally import Tally, collect, vote
 
 _RULE_CONTEXT = 20
+_AHEAD = 12  # plays
 
 
-def rule_votes(index: InvertedIndex, query: Query) -> Votes:
-    """The REACH tracks after each play of a recent one, weighing 1 / gap."""
-    taken, entries = index.latest_plays(query.context[:_RULE_CONTEXT])
-    weights = (RECENCY[: len(taken)] / np.maximum(taken, 1))[:, None] * NEARNESS
-    after = index.reach(index.places.take(entries) + 1)
-    return after.ravel().astype(np.intp), weights.repeat(taken, 0).ravel()
+def _recent_plays(index: InvertedIndex, queries: QueryBatch, count: int) -> tuple[np.ndarray, ...]:
+    """Of each query's last tracks: their offsets, their plays' spans, and each play's weight."""
+    recent = queries.contexts.heads(count)
+    first, taken = index.latest_spans(recent.values)
+    return recent.offsets, first, taken, RECENCY[places_in(recent)] / np.maximum(taken, 1)
+
+
+def rule_tally(index: InvertedIndex, queries: QueryBatch) -> Tally:
+    """The REACH tracks after each play of a recent one get a vote that weighs 1 / gap."""
+    recent = edges, _, taken, _ = _recent_plays(index, queries, _RULE_CONTEXT)
+    tally = Tally.with_room(REACH * sums_of(taken, edges), index.rows)
+    sums, flat = scratch(index.rows, float), index.flat.view(np.uint32)
+    _count(recent, index.places, flat, queries.rules, sums, *tally[:3])
+    return tally
 
 
 class SequentialRules(CandidateSource):
     name = "sequential rules"
     features = ("score", "after the last", "after the last three", "share next", "times next")
 
-    def propose(self, query: Query) -> Proposal:
-        count = VoteCount(rule_votes(self.index, query), query, self.index.rows)
-        return Proposal(count.best(count.scores), count)
+    def propose(self, queries: QueryBatch) -> Proposal:
+        tally = rule_tally(self.index, queries)
+        return Proposal([tally.best(DEPTH)], tally)
 
-    def describe(self, query: Query, count: VoteCount, candidates: np.ndarray) -> ArrayLike:
-        taken = self.index.plays_taken(query.context[:3])
-        last, three = REACH * taken[0], REACH * taken.sum()
-        found = count.numbers(candidates).take(count.voted[:three])
-        times_next = sums_by_candidate(found[:last:REACH], None, len(candidates))
-        shares = [
-            count.scores[count.find(candidates)],
-            sums_by_candidate(found[:last], count.weights[:last], len(candidates)),
-            sums_by_candidate(found, count.weights[:three], len(candidates)),
-            times_next / max(taken[0], 1),
-        ]
-        return np.log1p([*(1e3 * np.array(shares)), times_next])
+    def describe(self, queries: QueryBatch, tally: Tally, candidates: Ragged) -> ArrayLike:
+        index, found = self.index, np.zeros((len(self.features), len(candidates.values)), "f4")
+        recent, marks = _recent_plays(index, queries, 3), scratch(index.rows, np.int32)
+        room = np.zeros((3, candidates.lengths.max() + 1))
+        lists = candidates.values, candidates.offsets
+        _describe(recent, index.places, index.flat.view(np.uint32), *lists, marks, room, found[1:])
+        found[0] = tally.at(candidates)
+        found[:-1] *= 1e3
+        return np.log1p(found, out=found)
 
-    def explain(self, query: Query, count: VoteCount, row: int) -> np.ndarray:
-        taken = self.index.plays_taken(query.context[:_RULE_CONTEXT])
-        ages = np.arange(len(taken)).repeat(REACH * taken)
-        return np.bincount(ages, count.weights * (count.tracks == row), len(query.context))
+    def explain(self, query: QueryBatch, rows: np.ndarray) -> np.ndarray:
+        index, found = self.index, np.zeros((len(rows), len(query.contexts[0])))
+        recent = _recent_plays(index, query, _RULE_CONTEXT)[1:]
+        for age, (first, taken, weight) in enumerate(zip(*recent, strict=True)):
+            after = index.reach(index.places[first : first + taken] + 1)
+            found[:, age] = weight * (after == rows[:, None, None]).sum(1) @ NEARNESS
+        return found
+
+
+@Kernel
+def _place(places: np.ndarray, play: int, flat: np.ndarray) -> int:
+    """Where this play is in `flat`. It also starts to load what follows a later one."""
+    prefetch(flat, places[np.uint64(min(play + _AHEAD, len(places) - 1))] + 1, REACH)
+    return places[np.uint64(play)]
+
+
+@Kernel
+def _count(
+    recent: tuple[np.ndarray, ...],
+    places: np.ndarray,
+    flat: np.ndarray,
+    rules: tuple[np.ndarray, ...],
+    sums: np.ndarray,
+    tracks: np.ndarray,
+    totals: np.ndarray,
+    offsets: np.ndarray,
+) -> None:
+    edges, first, taken, weights = recent
+    for query in range(len(edges) - 1):
+        end = offsets[query]
+        for i in range(edges[query], edges[query + 1]):
+            weight = weights[i]
+            for play in range(first[i], first[i] + taken[i]):
+                place = _place(places, play, flat)
+                for gap in range(REACH):
+                    track = flat[np.uint64(place + 1 + gap)]
+                    end = vote(track, weight * NEARNESS[gap], sums, tracks, end)
+        collect(query, end, rules, sums, tracks, totals, offsets)
+
+
+@Kernel
+def _describe(
+    recent: tuple[np.ndarray, ...],
+    places: np.ndarray,
+    flat: np.ndarray,
+    candidates: np.ndarray,
+    offsets: np.ndarray,
+    marks: np.ndarray,
+    room: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    edges, first, taken, weights = recent
+    last, earlier, times = room[0], room[1], room[2]  # by a candidate's number; 0 takes the others
+    for query in range(len(edges) - 1):
+        if edges[query] == edges[query + 1]:
+            continue
+        own = candidates[offsets[query] : offsets[query + 1]]
+        number(marks, own)
+        for i in range(edges[query], edges[query + 1]):
+            is_last, weight = i == edges[query], weights[i]
+            sums = last if is_last else earlier
+            for play in range(first[i], first[i] + taken[i]):
+                place = _place(places, play, flat)
+                times[np.uint32(marks[flat[np.uint64(place + 1)]])] += is_last
+                for gap in range(REACH):
+                    track = flat[np.uint64(place + 1 + gap)]
+                    sums[np.uint32(marks[track])] += weight * NEARNESS[gap]
+        mark(marks, own, 0)
+        for n in range(1, len(own) + 1):
+            at = offsets[query] + n - 1
+            found[0, at], found[1, at] = last[n], last[n] + earlier[n]
+            found[2, at], found[3, at] = times[n] * weights[edges[query]], times[n]
+            last[n] = earlier[n] = times[n] = 0

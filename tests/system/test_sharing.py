@@ -1,0 +1,54 @@
+"""Two real processes, joined on loopback, share the counting and get the results of one."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import portpicker
+
+from jplcont.config.settings import ClusterConfig
+from jplcont.data.ragged import Ragged
+from jplcont.retrieval.baselines import counting_scorers
+from jplcont.retrieval.inverted_index import InvertedIndex
+from jplcont.retrieval.queries import BATCH
+from jplcont.system import cluster, sharing
+
+
+def outcomes():
+    rng, counted = np.random.default_rng(0), []
+    lists = Ragged.from_lists([rng.integers(0, 300, 12) for _ in range(4 * BATCH + 5)])
+    rules = counting_scorers(InvertedIndex(lists, 300))["sequential rules"]
+
+    def tally(queries):
+        counted.append(len(queries))
+        return rules.tally(queries)
+
+    rows, scores = replace(rules, tally=tally, spread=sharing.in_processes).top(lists, 50)
+    assert sharing.in_processes(tuple, []) == []
+    [(alone,)] = sharing.in_processes(tuple, [[np.array([2**40])]])  # one process has no share
+    return {"rows": rows, "scores": scores, "alone": alone, "counted": sum(counted)}
+
+
+def test_each_process_does_a_share_and_gets_every_result(tmp_path):
+    address = f"127.0.0.1:{portpicker.pick_unused_port()}"
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    expected, files = outcomes(), [tmp_path / f"{n}.npz" for n in range(2)]
+    processes = [
+        subprocess.Popen([sys.executable, __file__, address, str(n), file], env=environment)
+        for n, file in enumerate(files)
+    ]
+    try:
+        assert [process.wait(120) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.kill()
+    for file, share in zip(files, (2 * BATCH + 5, 2 * BATCH), strict=True):
+        np.testing.assert_equal(dict(np.load(file)), expected | {"counted": share})
+
+
+if __name__ == "__main__":
+    cluster.join(ClusterConfig(coordinator=sys.argv[1], processes=2, process=int(sys.argv[2])))
+    sharing._PIECE = 10_000  # so that a message takes several
+    np.savez(sys.argv[3], **outcomes())
