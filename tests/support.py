@@ -37,6 +37,7 @@ SMALL = {
     "cnn.epochs": 6,
     "cnn.hidden": 64,
     "cnn.learning_rate": 0.003,
+    "rerank.queries": 600,
     "report.enabled": False,
 }
 SMALL_FLAGS = [f"--{name}={value}" for name, value in SMALL.items()]

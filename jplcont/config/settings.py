@@ -151,7 +151,9 @@ class TrainConfig:
 @dataclass(frozen=True)
 class RerankConfig:
     enabled: bool = setting(True, "Rerank candidates from several sources with a small ranker.")
-    queries: int = setting(AUTO, "Most playlists that the ranker learns from.", 1)
+    queries: int = setting(
+        AUTO, "Most validation playlists for the ranker; it draws 3 times as many positions.", 1
+    )
 
 
 @dataclass(frozen=True)

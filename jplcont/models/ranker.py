@@ -17,6 +17,14 @@ def first_ranker(key: jax.Array, features: int) -> dict[str, jax.Array]:
     return params | {"out": jnp.zeros(sizes[-1]), "direct": jnp.zeros(features).at[0].set(1)}
 
 
+def ignoring(params: dict[str, Any], features: slice) -> dict[str, Any]:
+    """NumPy weights, in which these features have no say until further training gives them one."""
+    changed = {name: params[name].copy() for name in ("kernel_0", "direct")}
+    for weights in changed.values():
+        weights[features] = 0
+    return params | changed
+
+
 def ranker_scores(params: Any, features: Any) -> Any:
     """[..., features] to [...]. Given NumPy arrays it stays in NumPy, which starts sooner."""
     x = features

@@ -1,135 +1,159 @@
-"""Learning the ranker from the validation positions, which none of its sources has seen."""
+"""Learning the ranker: first from many training positions, then from the validation positions."""
 
 import math
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 
-from jplcont.data.ragged import Ragged
-from jplcont.data.splits import Queries, Split
+from jplcont.data.splits import Split
 from jplcont.eval.metrics import ndcg
+from jplcont.models.ranker import ignoring
 from jplcont.pipeline.fitting import Fitting
+from jplcont.pipeline.ranker_lists import (
+    Hits,
+    count_of,
+    drawn_positions,
+    held_out_hits,
+    position_hits,
+    short_hits,
+)
 from jplcont.retrieval.queries import sums_of
-from jplcont.retrieval.reranker import RERANKED, Reranker, Searched, standardised
-from jplcont.retrieval.selection import falling_order
-from jplcont.retrieval.sources.base import DEPTH
+from jplcont.retrieval.reranker import RERANKED, Ranker, Reranker, standardised
 from jplcont.retrieval.sources.sequence_model import SEQUENCE
 from jplcont.system import cluster
 from jplcont.system.manifest import Summary
-from jplcont.system.sharing import Arrays, in_processes
 from jplcont.system.threads import in_threads
-from jplcont.train.ranker_task import ranker_task
-from jplcont.train.task import State
+from jplcont.train.ranker_task import Lists, ranker_task
+from jplcont.train.task import State, Task
 
-_FIRST_CHUNK, _CHUNK = 512, 2048  # playlists between looks at the clock
+_FIRST_CHUNK, _CHUNK = 512, 2048  # queries between looks at the clock
 _JUDGED_EVERY, _MOST_JUDGED = 5, 3000  # these playlists only judge the ranker
-_LIST = 96  # a target and a random sample of negatives
-_ENOUGH_LISTS = 20_000
-_SHORT_SEEDS = (1, 2, 3, 5, 10)
-_EPOCHS, _VALIDATIONS, _LEAST_STEPS = 12, 4, 200
+_ENOUGH_LISTS, _ENOUGH_POSITIONS = 20_000, 100_000
+_DRAWS_PER_QUERY = 3  # training positions, for each of --rerank.queries
+_EPOCHS, _EPOCHS_ALONE, _VALIDATIONS = 4, 12, 4  # alone: with no training positions before
+_LEAST_STEPS, _LEAST_FURTHER_STEPS = 200, 50
 _SCALED = 128  # batches, whose features give the mean and the scale
-_RETRIEVAL_SHARE = 0.7  # of the time
+# The shares of the time after which each step stops.
+_VALIDATION_LISTS_UNTIL, _POSITION_LISTS_UNTIL, _FIRST_FIT_UNTIL = 0.7, 0.6, 0.9
 
 
-class _Hits(NamedTuple):
-    """Those queries of a batch whose target is among their candidates."""
+@dataclass
+class _Clock:
+    seconds: float | None
+    began: float = field(default_factory=time.perf_counter)
+    ran_out: bool = False
 
-    features: np.ndarray  # of the candidates, list after list, with the target first in each
-    sizes: np.ndarray  # of the lists
+    @property
+    def spent(self) -> float:
+        return time.perf_counter() - self.began
+
+    def left(self, share: float = 1) -> float | None:
+        return self.seconds and max(share * self.seconds - self.spent, 1e-3)
+
+    def passed(self, share: float) -> bool:
+        """All processes get the same answer."""
+        passed = bool(cluster.highest(int(self.spent > share * (self.seconds or math.inf))))
+        self.ran_out |= passed
+        return passed
 
 
 def learn_ranker(fitting: Fitting, split: Split, untrained: Reranker) -> tuple[Reranker, Summary]:
     """The reranker, or its best single source if that does better on playlists kept to judge."""
-    config, began = fitting.config, time.perf_counter()
+    config, clock = fitting.config, _Clock(fitting.seconds)
     rng = np.random.default_rng(config.seed)
     queries = split.validation(config.rerank.queries, config.seed)
-    order = rng.permutation(len(queries.targets))
-    deadline = began + _RETRIEVAL_SHARE * (fitting.seconds or math.inf)
-    lists: list[_Hits] = []
-    judged: list[_Hits] = []
-    asked, out_of_time = 0, False
-    for number, chunk in enumerate(np.split(order, range(_FIRST_CHUNK, len(order), _CHUNK))):
-        if _count(lists) >= _ENOUGH_LISTS:
-            break
-        if out_of_time := bool(number and cluster.highest(int(time.perf_counter() > deadline))):
+    lists: list[Hits] = []
+    judged: list[Hits] = []
+    asked = 0
+    for number, chunk in enumerate(_chunks(rng.permutation(len(queries.targets)))):
+        if count_of(lists) >= _ENOUGH_LISTS or (number and clock.passed(_VALIDATION_LISTS_UNTIL)):
             break
         judges = len(chunk) // _JUDGED_EVERY if asked < _MOST_JUDGED else 0
         asked += judges
-        judged += _hits(untrained, queries.take(chunk[:judges]), rng)
-        lists += _hits(untrained, queries.take(chunk[judges:]), rng, _LIST)
-        lists += _short_hits(untrained, queries.take(chunk[judges::3]), rng)
+        judged += held_out_hits(untrained, queries.take(chunk[:judges]), rng, most=None)
+        lists += held_out_hits(untrained, queries.take(chunk[judges:]), rng)
+        lists += short_hits(untrained, queries.take(chunk[judges::3]), rng)
 
     reranker = replace(untrained, source=SEQUENCE)
-    summary: Summary = {"lists": _count(lists), "judged": asked, "out_of_time": out_of_time}
-    if _count(lists) and _count(judged):
-        left = fitting.seconds and max(fitting.seconds - (time.perf_counter() - began), 1e-3)
-        quality = partial(_quality, judged, asked)
-        trained = _trained(replace(fitting, seconds=left), untrained, lists, quality)
+    summary: Summary = {"lists": count_of(lists), "judged": asked, "position_lists": 0}
+    if count_of(lists) and count_of(judged):
+        scaling, first = _scaling(lists), None
+        positions = _position_lists(fitting, split, untrained, clock, rng)
+        if count_of(positions) > count_of(lists):  # fewer would only shorten the second fit
+            summary["position_lists"] = count_of(positions)
+            first = _first_fit(fitting, untrained, _joined(positions, scaling), clock)
+        del positions
+        quality, timed = partial(_quality, judged, asked), replace(fitting, seconds=clock.left())
+        trained = _second_fit(timed, untrained, _joined(lists, scaling), scaling, first, quality)
         sources = [SEQUENCE, *(source.name for source in untrained.retriever.sources)]
         systems = {name: replace(trained, source=name) for name in (RERANKED, *sources)}
         summary["validation"] = {name: quality(one) for name, one in systems.items()}
         reranker = systems[max(systems, key=summary["validation"].__getitem__)]
-    return reranker, summary | {"source": reranker.source, "seconds": time.perf_counter() - began}
+    ending = {"out_of_time": clock.ran_out, "source": reranker.source, "seconds": clock.spent}
+    return reranker, summary | ending
 
 
-def _count(batches: list[_Hits]) -> int:
-    return sum(len(hits.sizes) for hits in batches)
+def _chunks(order: np.ndarray) -> list[np.ndarray]:
+    return np.split(order, range(_FIRST_CHUNK, len(order), _CHUNK))
 
 
-def _hits(
-    reranker: Reranker,
-    queries: Queries,
-    rng: np.random.Generator,
-    most: int | None = None,  # candidates of a list; the others are left out at random
-    ruled_out: Ragged | None = None,
-) -> list[_Hits]:
-    seed = int(rng.integers(2**63))
-
-    def hits(batch: Searched) -> Arrays:
-        rows, features = reranker.candidates(batch)
-        is_target = rows.values == queries.targets[batch.first + rows.owners()]
-        # Seeded by the batch, so that it does not matter which thread or process draws them.
-        draws = np.random.default_rng([seed, batch.first]).random(len(is_target), np.float32)
-        places = Ragged(falling_order(draws + 2 * is_target, rows), rows.offsets)
-        places = places.take(rows.owners()[is_target]).heads(most or len(is_target))
-        return features[places.values], places.lengths
-
-    batches = reranker.searched(queries.histories, DEPTH, ruled_out=ruled_out)
-    return [_Hits(*arrays) for arrays in in_processes(hits, batches)]
+def _position_lists(
+    fitting: Fitting, split: Split, untrained: Reranker, clock: _Clock, rng: np.random.Generator
+) -> list[Hits]:
+    lists: list[Hits] = []
+    draws = _DRAWS_PER_QUERY * fitting.config.rerank.queries
+    for chunk in _chunks(drawn_positions(split.train, draws, rng)):
+        if count_of(lists) >= _ENOUGH_POSITIONS or clock.passed(_POSITION_LISTS_UNTIL):
+            break
+        lists += position_hits(untrained.retriever, split.train, chunk, rng)
+    return lists
 
 
-def _short_hits(reranker: Reranker, queries: Queries, rng: np.random.Generator) -> list[_Hits]:
-    """Lists to learn from for the last few tracks alone, since people give short seeds.
-
-    The earlier tracks stay ruled out, or the playlist itself would be a misleading neighbour.
-    """
-    lengths = rng.choice(_SHORT_SEEDS, len(queries.targets))
-    cut = np.flatnonzero(lengths < queries.histories.lengths)
-    whole = queries.histories.take(cut)
-    return _hits(
-        reranker, Queries(whole.tails(lengths[cut]), queries.targets[cut]), rng, _LIST, whole
-    )
-
-
-def _trained(
-    fitting: Fitting, untrained: Reranker, lists: list[_Hits], quality: Callable[[Reranker], float]
-) -> Reranker:
+def _scaling(lists: list[Hits]) -> Ranker:
     lists = [hits for hits in lists if len(hits.sizes)]
     some = np.concatenate([hits.features for hits in lists[:: len(lists) // _SCALED + 1]])
-    deviations = some.std(0, dtype=np.float64).astype(np.float32)
+    mean, deviations = np.array([some.mean(0, dtype=float), some.std(0, dtype=float)], np.float32)
     # A feature that never varied gets no say: its weights would be untrained.
-    scaling = {"mean": some.mean(0), "scale": np.where(deviations > 1e-4, deviations, np.inf)}
-    sizes = np.concatenate([hits.sizes for hits in lists])
-    features = np.zeros((len(sizes), _LIST, some.shape[1]), np.float32)
-    edges = np.cumsum([len(hits.sizes) for hits in lists])
-    for padded, hits in zip(np.split(features, edges[:-1]), lists, strict=True):
-        padded[np.arange(_LIST) < hits.sizes[:, None]] = standardised(scaling, hits.features)
+    return {"mean": mean, "scale": np.where(deviations > 1e-4, deviations, np.inf)}
 
+
+def _joined(lists: list[Hits], scaling: Ranker) -> Lists:
+    features, sizes = map(np.concatenate, zip(*lists, strict=True))
+    return Lists(features, sizes, partial(standardised, scaling))
+
+
+def _steps(task: Task, epochs: int, least: int) -> int:
+    return max(math.ceil(epochs * task.batches.steps_per_epoch), least)
+
+
+def _first_fit(fitting: Fitting, untrained: Reranker, lists: Lists, clock: _Clock) -> Any:
+    """Weights that give the sequence model's features no say, since these lists lack them."""
+    blank = untrained.retriever.columns[SEQUENCE]
+
+    def inputs(features: np.ndarray) -> np.ndarray:
+        found = lists.inputs(features)
+        found[..., blank] = 0
+        return found
+
+    task = ranker_task(lists._replace(inputs=inputs), fitting.config.seed, fitting.mesh)
+    own = replace(fitting, seconds=clock.left(_FIRST_FIT_UNTIL)).afresh("ranker")
+    state, _ = own.run(task, _steps(task, _EPOCHS, _LEAST_STEPS), cooldown=0.5)
+    return ignoring(jax.device_get(state["params"]), blank)
+
+
+def _second_fit(
+    fitting: Fitting,
+    untrained: Reranker,
+    lists: Lists,
+    scaling: Ranker,
+    first: Any,
+    quality: Callable[[Reranker], float],
+) -> Reranker:
     def reranker(state: State) -> Reranker:
         names = {"features": np.array(untrained.retriever.features)}
         ranker = jax.device_get(state["params"]) | scaling | names
@@ -138,16 +162,17 @@ def _trained(
     def validate(state: State) -> float:
         return quality(reranker(state))
 
-    task = ranker_task(features, sizes, validate, fitting.config.seed, fitting.mesh)
-    steps = max(math.ceil(_EPOCHS * task.batches.steps_per_epoch), _LEAST_STEPS)
+    task = ranker_task(lists, fitting.config.seed, fitting.mesh, first, validate)
+    length = (_EPOCHS, _LEAST_FURTHER_STEPS) if first else (_EPOCHS_ALONE, _LEAST_STEPS)
+    steps = _steps(task, *length)
     every = math.ceil(steps / _VALIDATIONS)
     return reranker(fitting.afresh("ranker").run(task, steps, every, cooldown=0.5)[0])
 
 
-def _quality(judged: list[_Hits], asked: int, reranker: Reranker) -> float:
+def _quality(judged: list[Hits], asked: int, reranker: Reranker) -> float:
     """The mean of NDCG@10 and NDCG@100, which is steadier than the first alone."""
 
-    def target_ranks(hits: _Hits) -> np.ndarray:
+    def target_ranks(hits: Hits) -> np.ndarray:
         scores, offsets = reranker.scores(hits.features), np.append(0, hits.sizes.cumsum())
         return sums_of(~(scores < scores[offsets[:-1]].repeat(hits.sizes)), offsets)
 

@@ -74,7 +74,9 @@ class Retriever:
         keys = np.sort((owners << 32 | rows)[(rows >= 0) & (rows < self.index.played)])
         kept, offsets = np.empty(len(keys), np.int32), np.zeros(len(queries) + 1, np.int64)
         _keep_eligible(keys, queries.rules, scratch(queries.rows, np.int32), kept, offsets)
-        return Ragged(kept[: offsets[-1]], offsets)
+        found = Ragged(kept[: offsets[-1]], offsets)
+        played = self.index.plays(found, queries.left_out) > 0
+        return found if played.all() else found.keep(played)
 
     def _of_seeds(self, queries: QueryBatch, rows: Ragged, known: np.ndarray) -> np.ndarray:
         """[features, queries]."""
@@ -82,8 +84,10 @@ class Retriever:
         found[0] = np.log(np.maximum(queries.histories.lengths, 1))
         for feature, count in (1, 1), (2, REACH):
             last = queries.contexts.heads(count)
-            plays = np.bincount(last.owners(), np.log1p(self.index.counts[last.values]), len(last))
-            found[feature] = plays / np.maximum(last.lengths, 1)
+            plays = np.log1p(self.index.plays(last, queries.left_out))
+            found[feature] = np.bincount(last.owners(), plays, len(last)) / np.maximum(
+                last.lengths, 1
+            )
         alignment, some = known[self._alignment].max(0, initial=0), rows.lengths > 0
         found[3, some] = np.maximum.reduceat(alignment, rows.offsets[:-1][some])
         return found

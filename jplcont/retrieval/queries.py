@@ -18,6 +18,7 @@ class QueryBatch:
     histories: Ragged
     ruled_out: Ragged  # for each query, the rows that it must not list
     allowed: np.ndarray  # a mask of the rows that any may list, and False for the blank after them
+    left_out: np.ndarray  # for each query, a playlist that no count may include, or -1
 
     @classmethod
     def of(
@@ -26,11 +27,14 @@ class QueryBatch:
         rows: int,
         allowed: np.ndarray | None = None,
         ruled_out: Ragged | None = None,  # by default, the histories
+        left_out: np.ndarray | None = None,
     ) -> Self:
         mask = np.zeros(rows + 1, bool)
         mask[:rows] = True if allowed is None else allowed
         histories = _checked(histories, rows)
-        return cls(histories, histories if ruled_out is None else _checked(ruled_out, rows), mask)
+        ruled_out = histories if ruled_out is None else _checked(ruled_out, rows)
+        left_out = np.full(len(histories), -1) if left_out is None else left_out
+        return cls(histories, ruled_out, mask, left_out.astype(np.int64))
 
     def __len__(self) -> int:
         return len(self.histories)
@@ -52,8 +56,11 @@ class QueryBatch:
         return self.ruled_out.values, self.ruled_out.offsets, self.allowed
 
     def parts(self, size: int = BATCH) -> Iterator[Self]:
-        pairs = zip(self.histories.parts(size), self.ruled_out.parts(size), strict=True)
-        return (type(self)(*pair, self.allowed) for pair in pairs)
+        lists = zip(self.histories.parts(size), self.ruled_out.parts(size), strict=True)
+        for start, (histories, ruled_out) in zip(range(0, len(self), size), lists, strict=True):
+            yield type(self)(
+                histories, ruled_out, self.allowed, self.left_out[start : start + size]
+            )
 
 
 def places_in(lists: Ragged) -> np.ndarray:

@@ -121,6 +121,35 @@ def _fill(
         mark(marks, listed, 0)
 
 
+def occurrences(lists: Ragged, within: Ragged, limit: int) -> np.ndarray:
+    """How often each entry occurs in the matching list of `within`. None is above `limit`.
+
+    >>> occurrences(Ragged.from_lists([[1, 2], [1]]), Ragged.from_lists([[1, 1], []]), 2).tolist()
+    [2, 0, 0]
+    """
+    found, marks = np.empty(len(lists.values), np.int32), scratch(limit, np.int32)
+    _occurrences(lists.values, lists.offsets, within.values, within.offsets, marks, found)
+    return found
+
+
+@Kernel
+def _occurrences(
+    values: np.ndarray,
+    offsets: np.ndarray,
+    within: np.ndarray,
+    edges: np.ndarray,
+    marks: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    for query in range(len(offsets) - 1):
+        own = within[edges[query] : edges[query + 1]]
+        for value in own:
+            marks[value] += 1
+        for i in range(offsets[query], offsets[query + 1]):
+            found[i] = marks[values[i]]
+        mark(marks, own, 0)
+
+
 @Kernel
 def mark(marks: np.ndarray, rows: np.ndarray, value: int) -> None:
     for row in rows:

@@ -1,7 +1,7 @@
 """Training the ranker: a softmax over each history's candidates."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,18 +15,31 @@ from jplcont.system.mesh import own_rows
 from jplcont.train.task import State, Task, adam_training
 
 _LISTS_PER_STEP = 64
-_LEARNING_RATE = 5e-3
+_LEARNING_RATE, _FURTHER_RATE = 5e-3, 1.5e-3
+
+
+class Lists(NamedTuple):
+    features: np.ndarray  # of the candidates, list after list, with the target first in each
+    sizes: np.ndarray  # of the lists
+    inputs: Callable[[np.ndarray], np.ndarray]  # of the network, from such features
 
 
 class _ListBatches(Batches):
-    def __init__(self, features: np.ndarray, sizes: np.ndarray, seed: int, mesh: Mesh) -> None:
-        self._features, self._sizes, self._order = features, sizes, Shuffle(len(sizes), seed)
-        super().__init__(_LISTS_PER_STEP, 1, len(sizes), seed, own_rows(_LISTS_PER_STEP, mesh))
+    def __init__(self, lists: Lists, seed: int, mesh: Mesh) -> None:
+        self._lists, self._order = lists, Shuffle(len(lists.sizes), seed)
+        self._starts, self._places = (
+            lists.sizes.cumsum() - lists.sizes,
+            np.arange(lists.sizes.max()),
+        )
+        super().__init__(
+            _LISTS_PER_STEP, 1, len(lists.sizes), seed, own_rows(_LISTS_PER_STEP, mesh)
+        )
 
     def __call__(self, step: int) -> Batch:
-        lists = self._order.at(step * self.size + self._own)
-        real = np.arange(self._features.shape[1]) < self._sizes[lists, None]
-        return Batch({"features": self._features[lists], "real": real}, {})
+        chosen = self._order.at(step * self.size + self._own)[:, None]
+        features = self._lists.features.take(self._starts[chosen] + self._places, 0, mode="clip")
+        real = self._places < self._lists.sizes[chosen]
+        return Batch({"features": self._lists.inputs(features), "real": real}, {})
 
 
 def _loss(params: Any, batch: Batch) -> Array:
@@ -35,15 +48,15 @@ def _loss(params: Any, batch: Batch) -> Array:
 
 
 def ranker_task(
-    features: np.ndarray,  # [lists, candidates, features], with the target first in each list
-    sizes: np.ndarray,  # how many candidates of each list are real
-    validate: Callable[[State], float],
+    lists: Lists,
     seed: int,
     mesh: Mesh,
+    first: Any = None,  # trained weights to go on from, at a lower rate
+    validate: Callable[[State], float] | None = None,
 ) -> Task:
     def first_params() -> Any:
-        return first_ranker(jax.random.key(seed), features.shape[-1])
+        return first or first_ranker(jax.random.key(seed), lists.features.shape[-1])
 
-    start, step = adam_training(first_params, _loss, _LEARNING_RATE)
-    batches = _ListBatches(features, sizes, seed, mesh)
+    start, step = adam_training(first_params, _loss, _FURTHER_RATE if first else _LEARNING_RATE)
+    batches = _ListBatches(lists, seed, mesh)
     return Task("ranker", "lists", mesh, batches, start, step, validate, metric="ndcg")

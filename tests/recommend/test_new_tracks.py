@@ -151,6 +151,7 @@ def test_a_music_folder_with_m3u_playlists_takes_new_files(music, corpus, tmp_pa
     beside = music / "audio" / "album.m3u"
     beside.write_text(f"{files[3].name}\ngone.wav\n")
     [answer] = launch("recommend", workdir, str(beside))["continuations"]
+    beside.unlink()  # other tests share that folder
     assert answer["seed"] == [f"../audio/{files[3].name}", "gone.wav"]
 
     model = Recommender.load(workdir)

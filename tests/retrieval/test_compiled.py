@@ -1,4 +1,7 @@
-"""The cache of compiled kernels."""
+"""When kernels are compiled, and their cache."""
+
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -40,3 +43,13 @@ def test_a_damaged_cache_is_made_again(tmp_path, suffix):
     [path] = tmp_path.rglob(f"*.{suffix}")
     path.write_bytes(path.read_bytes()[:40])
     assert [loaded_from_the_cache() for _ in range(3)] == [False, False, True]
+
+
+def test_the_fits_and_the_index_need_no_numba():
+    script = (
+        "import sys; sys.modules['numba'] = None\n"
+        "from jplcont.pipeline import content_vectors, model_training, track_vectors\n"
+        "from jplcont.retrieval.inverted_index import InvertedIndex, Ragged\n"
+        "print(InvertedIndex(Ragged.from_lists([[0, 1, 0]]), 2).counts)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[2 1]\n"

@@ -20,6 +20,26 @@ PLAYED, ROWS = 40, 44
 DEPTH, PLAYS, NEIGHBOURS, ENTRIES, HITS = 6, 12, 5, 80, 3
 
 
+def plainly(lists, history, groups, hits=HITS):
+    near = plain.nearest(lists, history, PLAYS, NEIGHBOURS, ENTRIES)
+    return {
+        "sequential rules": plain.rules(lists, history, PLAYS),
+        "playlist-kNN": plain.playlist_knn(near, history),
+        "artist": plain.same_group(lists, history, groups[:, 0], hits),
+        "album": plain.same_group(lists, history, groups[:, 1], hits),
+        "popularity": ([], lambda track: [np.log(sum(one.count(track) for one in lists))]),
+    }
+
+
+def check_features(retriever, rows, found, lists, history, groups, hits=HITS):
+    for name, (_, features_of) in plainly(lists, history, groups, hits).items():
+        own, expected = found[:, retriever.columns[name]], list(map(features_of, rows))
+        np.testing.assert_allclose(own, expected, atol=2e-5, err_msg=name)
+    alignment = found[:, retriever.features.index("playlist-kNN: best alignment")].max()
+    expected = [plain.seed(lists, history, alignment)] * len(rows)
+    np.testing.assert_allclose(found[:, retriever.columns["seed"]], expected, atol=1e-5)
+
+
 @pytest.fixture(params=range(8))
 def case(request, monkeypatch):
     for name, value in {
@@ -45,17 +65,6 @@ def case(request, monkeypatch):
         Ragged.from_lists(histories), ROWS, allowed, Ragged.from_lists(ruled_out)
     )
     retriever = Retriever(InvertedIndex(Ragged.from_lists(lists), ROWS), groups)
-
-    def expected(history):
-        near = plain.nearest(lists, history, PLAYS, NEIGHBOURS, ENTRIES)
-        return {
-            "sequential rules": plain.rules(lists, history, PLAYS),
-            "playlist-kNN": plain.playlist_knn(near, history),
-            "artist": plain.same_group(lists, history, groups[:, 0], HITS),
-            "album": plain.same_group(lists, history, groups[:, 1], HITS),
-            "popularity": ([], lambda track: [np.log(sum(one.count(track) for one in lists))]),
-        }
-
     yield SimpleNamespace(**locals())
     assert not any(scratch(0, kind).any() for kind in (float, np.float32, np.int32))
 
@@ -64,7 +73,7 @@ def test_each_source_proposes_the_best_tracks_that_may_be_listed(case):
     for source in case.retriever.sources:
         proposed = source.propose(case.queries).lists
         for number, history in enumerate(case.histories):
-            tallies, _ = case.expected(history)[source.name]
+            tallies, _ = plainly(case.lists, history, case.groups)[source.name]
             for lists, tally in zip(proposed, tallies, strict=True):
                 left = set(np.flatnonzero(case.allowed)) - set(case.ruled_out[number])
                 sums = {track: tally[track] for track in left if tally.get(track, 0) > 0}
@@ -79,15 +88,8 @@ def test_the_features_of_every_candidate(case):
     for number, own in enumerate(np.split(features, rows.offsets[1:-1])):
         left = set(np.flatnonzero(case.allowed[:PLAYED])) - set(case.ruled_out[number])
         assert rows[number].tolist() == sorted(left)
-        if not (history := case.histories[number]):
-            continue
-        columns = case.retriever.columns
-        for name, (_, of) in case.expected(history).items():
-            expected = [of(track) for track in rows[number]]
-            np.testing.assert_allclose(own[:, columns[name]], expected, atol=2e-5, err_msg=name)
-        alignment = own[:, case.retriever.features.index("playlist-kNN: best alignment")].max()
-        expected = [plain.seed(case.lists, history, alignment)] * len(own)
-        np.testing.assert_allclose(own[:, columns["seed"]], expected, atol=1e-5)
+        if history := case.histories[number]:
+            check_features(case.retriever, rows[number], own, case.lists, history, case.groups)
 
 
 @pytest.mark.parametrize("name", ["sequential rules", "playlist-kNN"])
@@ -95,7 +97,7 @@ def test_a_baseline_lists_by_its_tally(case, name):
     scorer = counting_scorers(case.retriever.index)[name]
     rows, scores = scorer.top(case.queries.histories, 15)
     for history, listed, values in zip(case.histories, rows, scores, strict=True):
-        tally = case.expected(history)[name][0][0]
+        tally = plainly(case.lists, history, case.groups)[name][0][0]
         sums = {track: tally.get(track, 0) for track in set(range(PLAYED)) - set(history)}
         best = sorted(sums.values(), reverse=True)[:15]
         np.testing.assert_allclose([sums[track] for track in listed[: len(best)]], best)
@@ -117,6 +119,23 @@ def test_explanations_give_each_seed_track_its_share(case):
             (artist, same),
         ):
             np.testing.assert_allclose(found[:, age], 0.85**age * np.array(expected))
+
+
+def test_leaving_a_playlist_out_is_like_never_having_had_it(case, monkeypatch):
+    """But for which tracks are a group's most played, so that limit is lifted."""
+    monkeypatch.setattr("jplcont.retrieval.sources.artists_and_albums._GROUP_HITS", ROWS)
+    lists, numbers = [*case.lists[:-1], case.lists[-1] * 2], np.array([0, 3, -1, 7, 13, 14, 14])
+    histories = Ragged.from_lists([lists[number][:5] for number in numbers])
+    retriever = Retriever(InvertedIndex(Ragged.from_lists(lists), ROWS), case.groups)
+    everything = np.tile(np.arange(ROWS), (len(numbers), 1))
+    queries = QueryBatch.of(histories, ROWS, left_out=numbers)
+    rows, features = retriever.candidates(queries, everything)
+    for n, history in enumerate(histories.to_lists()):
+        others = [one for number, one in enumerate(lists) if number != numbers[n]]
+        assert set(rows[n]) == set().union(*others) - set(history)
+        if history:
+            own = features[rows.offsets[n] : rows.offsets[n + 1]]
+            check_features(retriever, rows[n], own, others, history, case.groups, ROWS)
 
 
 @pytest.mark.parametrize("width", [3, 37])

@@ -10,7 +10,9 @@ import portpicker
 
 from jplcont.config.settings import ClusterConfig
 from jplcont.data.ragged import Ragged
+from jplcont.pipeline.ranker_lists import drawn_positions, position_hits
 from jplcont.retrieval.baselines import counting_scorers
+from jplcont.retrieval.candidates import Retriever
 from jplcont.retrieval.inverted_index import InvertedIndex
 from jplcont.retrieval.queries import BATCH
 from jplcont.system import cluster, sharing
@@ -19,7 +21,8 @@ from jplcont.system import cluster, sharing
 def outcomes():
     rng, counted = np.random.default_rng(0), []
     lists = Ragged.from_lists([rng.integers(0, 300, 12) for _ in range(4 * BATCH + 5)])
-    rules = counting_scorers(InvertedIndex(lists, 300))["sequential rules"]
+    index = InvertedIndex(lists, 300)
+    rules = counting_scorers(index)["sequential rules"]
 
     def tally(queries):
         counted.append(len(queries))
@@ -28,7 +31,10 @@ def outcomes():
     rows, scores = replace(rules, tally=tally, spread=sharing.in_processes).top(lists, 50)
     assert sharing.in_processes(tuple, []) == []
     [(alone,)] = sharing.in_processes(tuple, [[np.array([2**40])]])  # one process has no share
-    return {"rows": rows, "scores": scores, "alone": alone, "counted": sum(counted)}
+    retriever = Retriever(index, rng.integers(0, 30, (300, 2)))
+    hits = position_hits(retriever, lists, drawn_positions(lists, 3 * BATCH, rng), rng)
+    found = {"rows": rows, "scores": scores, "alone": alone, "counted": sum(counted)}
+    return found | {"features": np.concatenate([one.features for one in hits])}
 
 
 def test_each_process_does_a_share_and_gets_every_result(tmp_path):

@@ -8,7 +8,7 @@ from jplcont.data.ragged import Ragged
 from jplcont.retrieval.compiled import Kernel, scratch
 from jplcont.retrieval.inverted_index import InvertedIndex
 from jplcont.retrieval.queries import CONTEXT, QueryBatch, places_in, sums_of
-from jplcont.retrieval.selection import mark
+from jplcont.retrieval.selection import mark, occurrences
 from jplcont.retrieval.sources.base import DEPTH, RECENCY, CandidateSource, Proposal
 from jplcont.retrieval.tally import Tally
 
@@ -27,8 +27,22 @@ class SameArtist(CandidateSource):
         self._members = members(own[: index.played, None], self._unknown + 1)
         self._sizes = self._members.lengths
         plays = np.bincount(self._groups, index.counts, self._unknown)[: self._unknown]
-        self._plays = np.append(np.maximum(plays, 1), 1)
-        self._logarithms = np.log([self._plays, self._sizes + 1]).astype(np.float32)
+        self._plays = np.append(plays, 0).astype(np.int64)
+
+    def _totals(self, groups: Ragged, left_out: np.ndarray) -> np.ndarray:
+        """[2, entries]: each group's plays and played tracks, outside the playlist `left_out`."""
+        totals = np.array([self._plays.take(groups.values), self._sizes.take(groups.values)])
+        if left_out.max() >= 0:
+            own = self.index.playlists(left_out)
+            # A track that is played nowhere else counts once, however often it is repeated there.
+            once = np.zeros(len(own.values), bool)
+            keys = own.owners().astype(np.int64) << 32 | own.values
+            once[np.unique(keys, return_index=True)[1]] = True
+            gone = own.keep(once & (self.index.plays(own, left_out) == 0))
+            for total, tracks in zip(totals, (own, gone), strict=True):
+                theirs = Ragged(self._groups[tracks.values], tracks.offsets)
+                total -= occurrences(groups, theirs, self._unknown)
+        return totals.clip([[1], [0]])
 
     def propose(self, queries: QueryBatch) -> Proposal:
         """Each track counts by its share of its group's plays."""
@@ -37,11 +51,12 @@ class SameArtist(CandidateSource):
         taken = np.minimum(self._sizes[groups], _GROUP_HITS)
         if not taken.any():
             return super().propose(queries)
+        plays, sizes = self._totals(Ragged(groups, contexts.offsets), queries.left_out)
         rows = self._members.spans(self._members.offsets[groups], taken)
         votes = Ragged(rows.values, rows.offsets[contexts.offsets])
-        weights = (RECENCY[places_in(contexts)] / self._plays[groups]).repeat(taken)
-        tally = Tally.of(votes, weights * self.index.counts.take(votes.values), queries)
-        return Proposal([tally.best(DEPTH)], (tally, votes.lengths > 0))
+        weights = (RECENCY[places_in(contexts)] / plays).repeat(taken)
+        tally = Tally.of(votes, weights * self.index.plays(votes, queries.left_out), queries)
+        return Proposal([tally.best(DEPTH)], (tally, sums_of(sizes, contexts.offsets) > 0))
 
     def describe(
         self, queries: QueryBatch, evidence: tuple[Tally, np.ndarray] | None, candidates: Ragged
@@ -57,8 +72,8 @@ class SameArtist(CandidateSource):
         lists = own, candidates.offsets, earlier, histories.offsets
         _in_history(*lists, self._unknown, marks, room, found[1:4])
         found[0] = 1e3 * tally.at(candidates)
-        np.log1p(found[:4], out=found[:4])
-        found[4:6] = self._logarithms.take(own, 1)
+        found[4:6] = self._totals(Ragged(own, candidates.offsets), queries.left_out) - [[1], [0]]
+        np.log1p(found[:6], out=found[:6])
         recent = self._groups[contexts.values]
         stays = (recent != self._unknown) & (places_in(contexts) > 0)
         stays[1:] &= recent[1:] == recent[:-1]

@@ -32,16 +32,17 @@ class Neighbours(NamedTuple):
 def nearest_playlists(index: InvertedIndex, queries: QueryBatch) -> Neighbours:
     """Likeness is what a playlist shares with the context. Rare and recent tracks tell more."""
     contexts, count = queries.contexts, len(index.lengths)
-    rarity = np.log1p(count / np.maximum(index.counts[contexts.values], 1))
+    left_out, owners = queries.left_out, contexts.owners()
+    rarity = np.log1p((count - (left_out >= 0))[owners] / index.plays(contexts, left_out).clip(1))
     weights = _DECAY[places_in(contexts)] * rarity
-    weights /= np.maximum(np.bincount(contexts.owners(), weights), 1e-30)[contexts.owners()]
-    first, taken = index.latest_spans(contexts.values)
-    size = min(sums_of(taken, contexts.offsets).max(), count) + 1
+    weights /= np.maximum(np.bincount(owners, weights), 1e-30)[owners]
+    first, sizes, _ = index.latest_spans(contexts, left_out)
+    size = min(sums_of(sizes, contexts.offsets).max(), count) + 1
     room = np.empty(size, np.uint32), np.empty(size), np.empty(size)
     chosen = np.zeros((len(queries), _NEIGHBOURS), int)
-    likeness, recent = np.zeros(chosen.shape), (contexts.offsets, first, taken, weights)
-    sums, owners = scratch(count, float), index.owners.view(np.uint32)
-    _nearest(recent, owners, index.discounts, sums, room, chosen, likeness)
+    likeness, recent = np.zeros(chosen.shape), (contexts.offsets, first, sizes, weights, left_out)
+    sums = scratch(count, float)
+    _nearest(recent, index.owners.view(np.uint32), index.discounts, sums, room, chosen, likeness)
 
     order = np.lexsort((chosen, -likeness))
     chosen, likeness = (np.take_along_axis(one, order, 1) for one in (chosen, likeness))
@@ -124,14 +125,16 @@ def _nearest(
     chosen: np.ndarray,
     likeness: np.ndarray,
 ) -> None:
-    edges, first, taken, weights = recent
+    edges, first, sizes, weights, left_out = recent
     playlists, values, spare = room
     for query in range(len(edges) - 1):
         end = 0
         for i in range(edges[query], edges[query + 1]):
             weight = weights[i]
-            for owner in owners[first[i] : first[i] + taken[i]]:
+            for owner in owners[first[i] : first[i] + sizes[i]]:
                 end = vote(owner, weight, sums, playlists, end)
+        if left_out[query] >= 0:
+            sums[left_out[query]] = 0
         for i in range(end):
             values[i] = sums[playlists[i]] / discounts[playlists[i]]
             sums[playlists[i]] = 0

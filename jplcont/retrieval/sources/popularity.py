@@ -13,4 +13,4 @@ class Popularity(CandidateSource):
     features = ("plays",)
 
     def describe(self, queries: QueryBatch, evidence: None, candidates: Ragged) -> ArrayLike:
-        return np.log(self.index.counts.take(candidates.values), dtype=np.float32)
+        return np.log(self.index.plays(candidates, queries.left_out), dtype=np.float32)

@@ -17,16 +17,27 @@ _AHEAD = 12  # plays
 
 
 def _recent_plays(index: InvertedIndex, queries: QueryBatch, count: int) -> tuple[np.ndarray, ...]:
-    """Of each query's last tracks: their offsets, their plays' spans, and each play's weight."""
-    recent = queries.contexts.heads(count)
-    first, taken = index.latest_spans(recent.values)
-    return recent.offsets, first, taken, RECENCY[places_in(recent)] / np.maximum(taken, 1)
+    """Of each query's last tracks: their offsets, their plays' spans, and each play's weight.
+
+    Last come the bounds in `flat` of the playlist that each query leaves out.
+    """
+    recent, left_out = queries.contexts.heads(count), queries.left_out
+    first, sizes, taken = index.latest_spans(recent, left_out)
+    weights, starts = RECENCY[places_in(recent)] / np.maximum(taken, 1), index.starts[left_out]
+    return (
+        recent.offsets,
+        first,
+        sizes,
+        weights,
+        starts,
+        starts + index.lengths[left_out] * (left_out >= 0),
+    )
 
 
 def rule_tally(index: InvertedIndex, queries: QueryBatch) -> Tally:
     """The REACH tracks after each play of a recent one get a vote that weighs 1 / gap."""
-    recent = edges, _, taken, _ = _recent_plays(index, queries, _RULE_CONTEXT)
-    tally = Tally.with_room(REACH * sums_of(taken, edges), index.rows)
+    recent = edges, _, sizes, *_ = _recent_plays(index, queries, _RULE_CONTEXT)
+    tally = Tally.with_room(REACH * sums_of(sizes, edges), index.rows)
     sums, flat = scratch(index.rows, float), index.flat.view(np.uint32)
     _count(recent, index.places, flat, queries.rules, sums, *tally[:3])
     return tally
@@ -52,10 +63,10 @@ class SequentialRules(CandidateSource):
 
     def explain(self, query: QueryBatch, rows: np.ndarray) -> np.ndarray:
         index, found = self.index, np.zeros((len(rows), len(query.contexts[0])))
-        recent = _recent_plays(index, query, _RULE_CONTEXT)[1:]
-        for age, (first, taken, weight) in enumerate(zip(*recent, strict=True)):
-            after = index.reach(index.places[first : first + taken] + 1)
-            found[:, age] = weight * (after == rows[:, None, None]).sum(1) @ NEARNESS
+        plays = index.latest_plays(query.contexts.heads(_RULE_CONTEXT), query.left_out)
+        for age in np.flatnonzero(plays.lengths).tolist():
+            after = index.reach(index.places[plays[age]] + 1)
+            found[:, age] = RECENCY[age] * (after == rows[:, None, None]).mean(1) @ NEARNESS
         return found
 
 
@@ -77,13 +88,15 @@ def _count(
     totals: np.ndarray,
     offsets: np.ndarray,
 ) -> None:
-    edges, first, taken, weights = recent
+    edges, first, sizes, weights, own_starts, own_ends = recent
     for query in range(len(edges) - 1):
-        end = offsets[query]
+        end, own_start, own_end = offsets[query], own_starts[query], own_ends[query]
         for i in range(edges[query], edges[query + 1]):
             weight = weights[i]
-            for play in range(first[i], first[i] + taken[i]):
+            for play in range(first[i], first[i] + sizes[i]):
                 place = _place(places, play, flat)
+                if own_start <= place < own_end:
+                    continue
                 for gap in range(REACH):
                     track = flat[np.uint64(place + 1 + gap)]
                     end = vote(track, weight * NEARNESS[gap], sums, tracks, end)
@@ -101,18 +114,21 @@ def _describe(
     room: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    edges, first, taken, weights = recent
+    edges, first, sizes, weights, own_starts, own_ends = recent
     last, earlier, times = room[0], room[1], room[2]  # by a candidate's number; 0 takes the others
     for query in range(len(edges) - 1):
         if edges[query] == edges[query + 1]:
             continue
         own = candidates[offsets[query] : offsets[query + 1]]
+        own_start, own_end = own_starts[query], own_ends[query]
         number(marks, own)
         for i in range(edges[query], edges[query + 1]):
             is_last, weight = i == edges[query], weights[i]
             sums = last if is_last else earlier
-            for play in range(first[i], first[i] + taken[i]):
+            for play in range(first[i], first[i] + sizes[i]):
                 place = _place(places, play, flat)
+                if own_start <= place < own_end:
+                    continue
                 times[np.uint32(marks[flat[np.uint64(place + 1)]])] += is_last
                 for gap in range(REACH):
                     track = flat[np.uint64(place + 1 + gap)]
