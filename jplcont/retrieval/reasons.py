@@ -73,7 +73,7 @@ def _strongest_sources(
     without = np.tile(features[listed], (len(sources), 1, 1))
     for changed, name in zip(without, sources, strict=True):
         changed[:, columns[name]] = typical[columns[name]]
-    strongest = np.array(sources)[reranker.scores(without).argmin(0)]
+    strongest = np.array(sources)[np.argmin([reranker.scores(one) for one in without], 0)]
     return dict(zip(candidates[listed].tolist(), strongest.tolist(), strict=True))
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from jplcont.data.ragged import Ragged
 from jplcont.models.ranker import ranker_scores
-from jplcont.retrieval.blas import one_blas_thread
 from jplcont.retrieval.candidates import Candidates, Retriever
 from jplcont.retrieval.inverted_index import REACH
 from jplcont.retrieval.lists import Spread, Top, stacked
@@ -23,6 +22,9 @@ from jplcont.system.threads import in_threads
 RERANKED = "reranked"
 Ranker = dict[str, Any]  # the network's weights, the "features" by name, their "mean" and "scale"
 _SEARCHED = 16 * BATCH  # histories that the sequence model takes while the threads count for others
+# Candidates in one matrix product. BLAS keeps so small a product on the caller's thread, where a
+# larger one would start threads that spin on the cores which the other batches need.
+_SCORED = 64
 
 
 class Searched(NamedTuple):
@@ -56,12 +58,14 @@ class Reranker:
     def _columns(self) -> np.ndarray:
         return np.array([self.retriever.features.index(name) for name in self.ranker["features"]])
 
-    @one_blas_thread()
     def scores(self, features: np.ndarray) -> np.ndarray:
-        if self.source == RERANKED:
-            wanted = features[..., self._columns]
-            return ranker_scores(self.ranker, standardised(self.ranker, wanted))
-        return features[..., self.retriever.columns[self.source].start]
+        """[candidates, features] to [candidates]."""
+        if self.source != RERANKED:
+            return features[:, self.retriever.columns[self.source].start]
+        count, width = len(features), len(self._columns)
+        inputs = np.zeros((width, count + -count % _SCORED), np.float32).T
+        inputs[:count] = standardised(self.ranker, features[:, self._columns])
+        return ranker_scores(self.ranker, inputs.reshape(-1, _SCORED, width)).ravel()[:count]
 
     def searched(
         self,
