@@ -10,7 +10,7 @@ import numpy as np
 from jplcont.data.ragged import Ragged
 
 CONTEXT = 50  # the last tracks of a history, which count most
-BATCH = 32  # queries that a thread takes at once; what it counts for more outgrows the cache
+BATCH = 64  # queries that a thread takes at once
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from jplcont.system.threads import in_threads
 
 RERANKED = "reranked"
 Ranker = dict[str, Any]  # the network's weights, the "features" by name, their "mean" and "scale"
-_SEARCHED = 16 * BATCH  # histories that the sequence model takes while the threads count for others
+_SEARCHED = 8 * BATCH  # histories that the sequence model takes while the threads count for others
 # Candidates in one matrix product. BLAS keeps so small a product on the caller's thread, where a
 # larger one would start threads that spin on the cores which the other batches need.
 _SCORED = 64

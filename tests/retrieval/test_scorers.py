@@ -64,7 +64,7 @@ def test_a_list_is_full_ordered_unseen_allowed_and_independent_of_its_batch(scor
 def test_callers_on_several_threads_get_the_lists_of_one(scorers, name, monkeypatch):
     seeds, allowed = Ragged.from_lists([[], *random_lists(300, ROWS)]), np.arange(ROWS) % 3 > 0
     alone = replace(scorers[name], spread=lambda *both: list(map(*both))).top(seeds, 20, allowed)
-    monkeypatch.setattr("jplcont.retrieval.reranker._SEARCHED", 64)
+    monkeypatch.setattr("jplcont.retrieval.reranker._SEARCHED", 128)
     with ThreadPoolExecutor(4) as pool:
         for found in pool.map(scorers[name].top, [seeds] * 4, [20] * 4, [allowed] * 4):
             np.testing.assert_array_equal(found[0], alone[0])
