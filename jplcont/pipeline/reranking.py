@@ -1,131 +1,180 @@
-"""Learning the ranker from the validation positions, which none of its sources has seen."""
+"""Learning the ranker: first from many training positions, then from the validation positions."""
 
 import math
 import time
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
 
-from jplcont.data.splits import Queries, Split
+from jplcont.data.splits import Split
 from jplcont.eval.metrics import ndcg
+from jplcont.models.ranker import ignoring
 from jplcont.pipeline.fitting import Fitting
-from jplcont.retrieval.candidates import Candidates
-from jplcont.retrieval.reranker import RERANKED, Reranker, standardised
-from jplcont.retrieval.sources.base import DEPTH
+from jplcont.pipeline.ranker_lists import (
+    Hits,
+    count_of,
+    drawn_positions,
+    held_out_hits,
+    position_hits,
+    short_hits,
+)
+from jplcont.retrieval.queries import sums_of
+from jplcont.retrieval.reranker import RERANKED, Ranker, Reranker, standardised
 from jplcont.retrieval.sources.sequence_model import SEQUENCE
 from jplcont.system import cluster
 from jplcont.system.manifest import Summary
-from jplcont.train.ranker_task import ranker_task
-from jplcont.train.task import State
+from jplcont.system.threads import in_threads
+from jplcont.train.ranker_task import Lists, ranker_task
+from jplcont.train.task import State, Task
 
-_FIRST_CHUNK, _CHUNK = 512, 2048  # playlists between looks at the clock
+_FIRST_CHUNK, _CHUNK = 512, 2048  # queries between looks at the clock
 _JUDGED_EVERY, _MOST_JUDGED = 5, 3000  # these playlists only judge the ranker
-_LIST = 96  # a target and a random sample of negatives
-_ENOUGH_LISTS = 20_000
-_SHORT_SEEDS = (1, 2, 3, 5, 10)
-_EPOCHS, _VALIDATIONS, _LEAST_STEPS = 12, 4, 200
-_RETRIEVAL_SHARE = 0.7  # of the time
-_Hit = tuple[np.ndarray, int]  # the candidates' features, and which of them is the target
+_ENOUGH_LISTS, _ENOUGH_POSITIONS = 20_000, 100_000
+_DRAWS_PER_QUERY = 3  # training positions, for each of --rerank.queries
+_EPOCHS, _EPOCHS_ALONE, _VALIDATIONS = 4, 12, 4  # alone: with no training positions before
+_LEAST_STEPS, _LEAST_FURTHER_STEPS = 200, 50
+_SCALED = 128  # batches, whose features give the mean and the scale
+# The shares of the time after which each step stops.
+_VALIDATION_LISTS_UNTIL, _POSITION_LISTS_UNTIL, _FIRST_FIT_UNTIL = 0.7, 0.6, 0.9
+
+
+@dataclass
+class _Clock:
+    seconds: float | None
+    began: float = field(default_factory=time.perf_counter)
+    ran_out: bool = False
+
+    @property
+    def spent(self) -> float:
+        return time.perf_counter() - self.began
+
+    def left(self, share: float = 1) -> float | None:
+        return self.seconds and max(share * self.seconds - self.spent, 1e-3)
+
+    def passed(self, share: float) -> bool:
+        """All processes get the same answer."""
+        passed = bool(cluster.highest(int(self.spent > share * (self.seconds or math.inf))))
+        self.ran_out |= passed
+        return passed
 
 
 def learn_ranker(fitting: Fitting, split: Split, untrained: Reranker) -> tuple[Reranker, Summary]:
     """The reranker, or its best single source if that does better on playlists kept to judge."""
-    config, began = fitting.config, time.perf_counter()
+    config, clock = fitting.config, _Clock(fitting.seconds)
     rng = np.random.default_rng(config.seed)
     queries = split.validation(config.rerank.queries, config.seed)
-    order = rng.permutation(len(queries.targets))
-    deadline = began + _RETRIEVAL_SHARE * (fitting.seconds or math.inf)
-    lists: list[np.ndarray] = []
-    judged: list[_Hit | None] = []
-    out_of_time = False
-    for number, chunk in enumerate(np.split(order, range(_FIRST_CHUNK, len(order), _CHUNK))):
-        if len(lists) >= _ENOUGH_LISTS:
+    lists: list[Hits] = []
+    judged: list[Hits] = []
+    asked = 0
+    for number, chunk in enumerate(_chunks(rng.permutation(len(queries.targets)))):
+        if count_of(lists) >= _ENOUGH_LISTS or (number and clock.passed(_VALIDATION_LISTS_UNTIL)):
             break
-        if out_of_time := bool(number and cluster.highest(int(time.perf_counter() > deadline))):
-            break
-        judges = len(chunk) // _JUDGED_EVERY if len(judged) < _MOST_JUDGED else 0
-        hits = _hits(untrained, queries.take(chunk))
-        judged += hits[:judges]
-        hits += _short_hits(untrained, queries.take(chunk[judges::3]), rng)
-        lists += [_sampled(*hit, rng) for hit in hits[judges:] if hit]
+        judges = len(chunk) // _JUDGED_EVERY if asked < _MOST_JUDGED else 0
+        asked += judges
+        judged += held_out_hits(untrained, queries.take(chunk[:judges]), rng, most=None)
+        lists += held_out_hits(untrained, queries.take(chunk[judges:]), rng)
+        lists += short_hits(untrained, queries.take(chunk[judges::3]), rng)
 
     reranker = replace(untrained, source=SEQUENCE)
-    summary: Summary = {"lists": len(lists), "judged": len(judged), "out_of_time": out_of_time}
-    if lists and any(judged):
-        left = fitting.seconds and max(fitting.seconds - (time.perf_counter() - began), 1e-3)
-        trained = _trained(replace(fitting, seconds=left), untrained, lists, judged)
+    summary: Summary = {"lists": count_of(lists), "judged": asked, "position_lists": 0}
+    if count_of(lists) and count_of(judged):
+        scaling, first = _scaling(lists), None
+        positions = _position_lists(fitting, split, untrained, clock, rng)
+        if count_of(positions) > count_of(lists):  # fewer would only shorten the second fit
+            summary["position_lists"] = count_of(positions)
+            first = _first_fit(fitting, untrained, _joined(positions, scaling), clock)
+        del positions
+        quality, timed = partial(_quality, judged, asked), replace(fitting, seconds=clock.left())
+        trained = _second_fit(timed, untrained, _joined(lists, scaling), scaling, first, quality)
         sources = [SEQUENCE, *(source.name for source in untrained.retriever.sources)]
         systems = {name: replace(trained, source=name) for name in (RERANKED, *sources)}
-        summary["validation"] = {name: _quality(one, judged) for name, one in systems.items()}
+        summary["validation"] = {name: quality(one) for name, one in systems.items()}
         reranker = systems[max(systems, key=summary["validation"].__getitem__)]
-    return reranker, summary | {"source": reranker.source, "seconds": time.perf_counter() - began}
+    ending = {"out_of_time": clock.ran_out, "source": reranker.source, "seconds": clock.spent}
+    return reranker, summary | ending
 
 
-def _hit(found: Candidates, target: int) -> _Hit | None:
-    places = np.flatnonzero(found.rows == target)
-    return (found.features, int(places[0])) if len(places) else None
+def _chunks(order: np.ndarray) -> list[np.ndarray]:
+    return np.split(order, range(_FIRST_CHUNK, len(order), _CHUNK))
 
 
-def _hits(reranker: Reranker, queries: Queries) -> list[_Hit | None]:
-    retrieved = zip(reranker.retrieved(queries.histories, DEPTH), queries.targets, strict=True)
-    return [_hit(found, target) for (found, _), target in retrieved]
+def _position_lists(
+    fitting: Fitting, split: Split, untrained: Reranker, clock: _Clock, rng: np.random.Generator
+) -> list[Hits]:
+    lists: list[Hits] = []
+    draws = _DRAWS_PER_QUERY * fitting.config.rerank.queries
+    for chunk in _chunks(drawn_positions(split.train, draws, rng)):
+        if count_of(lists) >= _ENOUGH_POSITIONS or clock.passed(_POSITION_LISTS_UNTIL):
+            break
+        lists += position_hits(untrained.retriever, split.train, chunk, rng)
+    return lists
 
 
-def _short_hits(
-    reranker: Reranker, queries: Queries, rng: np.random.Generator
-) -> Iterator[_Hit | None]:
-    """The same from the last few tracks alone, since people give short seeds.
-
-    The earlier tracks stay ruled out, or the playlist itself would be a misleading neighbour.
-    """
-    whole = queries.histories
-    seeds = whole.tails(rng.choice(_SHORT_SEEDS, len(whole)))
-    lists, _, vectors = reranker.sequence.search(seeds, DEPTH)
-    for number in np.flatnonzero(seeds.lengths < whole.lengths).tolist():
-        own = lists[number][~np.isin(lists[number], whole[number])]
-        found = reranker.retriever.candidates(seeds[number], own, ruled_out=whole[number])
-        found = reranker.completed(found, seeds[number], vectors[number])
-        yield _hit(found, queries.targets[number])
-
-
-def _sampled(features: np.ndarray, target: int, rng: np.random.Generator) -> np.ndarray:
-    negatives = rng.permutation(len(features))
-    return features[np.append(target, negatives[negatives != target][: _LIST - 1])]
-
-
-def _trained(
-    fitting: Fitting, untrained: Reranker, lists: list[np.ndarray], judged: list[_Hit | None]
-) -> Reranker:
-    some = np.concatenate(lists[:2000])
-    deviations = some.std(0, dtype=np.float64).astype(np.float32)
+def _scaling(lists: list[Hits]) -> Ranker:
+    lists = [hits for hits in lists if len(hits.sizes)]
+    some = np.concatenate([hits.features for hits in lists[:: len(lists) // _SCALED + 1]])
+    mean, deviations = np.array([some.mean(0, dtype=float), some.std(0, dtype=float)], np.float32)
     # A feature that never varied gets no say: its weights would be untrained.
-    scaling = {"mean": some.mean(0), "scale": np.where(deviations > 1e-4, deviations, np.inf)}
-    features = np.zeros((len(lists), _LIST, some.shape[1]), np.float32)
-    for padded, one in zip(features, lists, strict=True):
-        padded[: len(one)] = standardised(scaling, one)
+    return {"mean": mean, "scale": np.where(deviations > 1e-4, deviations, np.inf)}
 
+
+def _joined(lists: list[Hits], scaling: Ranker) -> Lists:
+    features, sizes = map(np.concatenate, zip(*lists, strict=True))
+    return Lists(features, sizes, partial(standardised, scaling))
+
+
+def _steps(task: Task, epochs: int, least: int) -> int:
+    return max(math.ceil(epochs * task.batches.steps_per_epoch), least)
+
+
+def _first_fit(fitting: Fitting, untrained: Reranker, lists: Lists, clock: _Clock) -> Any:
+    """Weights that give the sequence model's features no say, since these lists lack them."""
+    blank = untrained.retriever.columns[SEQUENCE]
+
+    def inputs(features: np.ndarray) -> np.ndarray:
+        found = lists.inputs(features)
+        found[..., blank] = 0
+        return found
+
+    task = ranker_task(lists._replace(inputs=inputs), fitting.config.seed, fitting.mesh)
+    own = replace(fitting, seconds=clock.left(_FIRST_FIT_UNTIL)).afresh("ranker")
+    state, _ = own.run(task, _steps(task, _EPOCHS, _LEAST_STEPS), cooldown=0.5)
+    return ignoring(jax.device_get(state["params"]), blank)
+
+
+def _second_fit(
+    fitting: Fitting,
+    untrained: Reranker,
+    lists: Lists,
+    scaling: Ranker,
+    first: Any,
+    quality: Callable[[Reranker], float],
+) -> Reranker:
     def reranker(state: State) -> Reranker:
         names = {"features": np.array(untrained.retriever.features)}
         ranker = jax.device_get(state["params"]) | scaling | names
         return replace(untrained, ranker=ranker, source=RERANKED)
 
     def validate(state: State) -> float:
-        return _quality(reranker(state), judged)
+        return quality(reranker(state))
 
-    sizes = np.array([len(one) for one in lists])
-    task = ranker_task(features, sizes, validate, fitting.config.seed, fitting.mesh)
-    steps = max(math.ceil(_EPOCHS * task.batches.steps_per_epoch), _LEAST_STEPS)
+    task = ranker_task(lists, fitting.config.seed, fitting.mesh, first, validate)
+    length = (_EPOCHS, _LEAST_FURTHER_STEPS) if first else (_EPOCHS_ALONE, _LEAST_STEPS)
+    steps = _steps(task, *length)
     every = math.ceil(steps / _VALIDATIONS)
     return reranker(fitting.afresh("ranker").run(task, steps, every, cooldown=0.5)[0])
 
 
-def _quality(reranker: Reranker, judged: list[_Hit | None]) -> float:
+def _quality(judged: list[Hits], asked: int, reranker: Reranker) -> float:
     """The mean of NDCG@10 and NDCG@100, which is steadier than the first alone."""
-    ranks = np.full(len(judged), np.inf)
-    for number, hit in enumerate(judged):
-        if hit:
-            scores = reranker.scores(hit[0])
-            ranks[number] = np.sum(~(scores < scores[hit[1]]))
-    return float((ndcg(ranks, 10) + ndcg(ranks, 100)).mean() / 2)
+
+    def target_ranks(hits: Hits) -> np.ndarray:
+        scores, offsets = reranker.scores(hits.features), np.append(0, hits.sizes.cumsum())
+        return sums_of(~(scores < scores[offsets[:-1]].repeat(hits.sizes)), offsets)
+
+    ranks = np.concatenate(in_threads(target_ranks, judged))
+    return float((ndcg(ranks, 10) + ndcg(ranks, 100)).sum() / (2 * asked))
