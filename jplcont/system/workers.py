@@ -43,20 +43,6 @@ def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -
             yield running.popleft().result()
 
 
-@contextmanager
-def sharing_arrays(workers: int) -> Iterator[Callable[..., list[Any]]]:
-    """A function like `itertools.starmap`, on workers that stay for the next such block.
-
-    A large array that the jobs refer to is copied once, into memory that the workers share.
-    """
-    from joblib import Parallel, delayed, parallel_config
-
-    with parallel_config("loky", inner_max_num_threads=1):
-        parallel = Parallel(workers, batch_size=1, max_nbytes="64K", **_tied_to_this_process())
-    with parallel:
-        yield lambda work, jobs: parallel(delayed(work)(*job) for job in jobs)
-
-
 def in_workers(
     work: Callable[[Job], Result], jobs: Iterable[Job], workers: int | None
 ) -> Generator[tuple[Job, Result | None], None, None]:

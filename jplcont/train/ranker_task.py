@@ -27,13 +27,9 @@ class Lists(NamedTuple):
 class _ListBatches(Batches):
     def __init__(self, lists: Lists, seed: int, mesh: Mesh) -> None:
         self._lists, self._order = lists, Shuffle(len(lists.sizes), seed)
-        self._starts, self._places = (
-            lists.sizes.cumsum() - lists.sizes,
-            np.arange(lists.sizes.max()),
-        )
-        super().__init__(
-            _LISTS_PER_STEP, 1, len(lists.sizes), seed, own_rows(_LISTS_PER_STEP, mesh)
-        )
+        self._starts = lists.sizes.cumsum() - lists.sizes
+        self._places, own = np.arange(lists.sizes.max()), own_rows(_LISTS_PER_STEP, mesh)
+        super().__init__(_LISTS_PER_STEP, 1, len(lists.sizes), seed, own)
 
     def __call__(self, step: int) -> Batch:
         chosen = self._order.at(step * self.size + self._own)[:, None]

@@ -31,7 +31,7 @@ from jplcont.retrieval.scorers import ACCELERATOR_BLOCK, encoded
 from jplcont.retrieval.top_k import top_rows
 from jplcont.system.hardware import Hardware
 from jplcont.system.mesh import device_mesh, split_over, whole_on
-from jplcont.train.ranker_task import ranker_task
+from jplcont.train.ranker_task import Lists, ranker_task
 from jplcont.train.skip_gram_task import skip_gram_task
 from jplcont.train.task import Task
 from launch.benchmarks.bench import Bench
@@ -109,8 +109,8 @@ def _programs(
         yield front_end, step_of(encoder_task, config, store, split, mesh, front_end)
     yield "features", step_of(encoder_task, with_features, features, split, mesh, "features")
     if config.rerank.enabled:
-        lists = np.zeros((64, 256, 35), np.float32)
-        yield "ranker", step_of(ranker_task, lists, np.full(64, 256), None, 0, mesh)
+        lists = Lists(np.zeros((64 * 256, 35), np.float32), np.full(64, 256), np.asarray)
+        yield "ranker", step_of(ranker_task, lists, 0, mesh)
     yield "top_500", partial(_ranking, config, split, mesh)
 
 
