@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import portpicker
 
+from jplcont.cli.failures import outcome_of
 from jplcont.config.settings import ClusterConfig
 from jplcont.data.ragged import Ragged
 from jplcont.pipeline.ranker_lists import drawn_positions, position_hits
@@ -15,7 +16,7 @@ from jplcont.retrieval.baselines import counting_scorers
 from jplcont.retrieval.candidates import Retriever
 from jplcont.retrieval.inverted_index import InvertedIndex
 from jplcont.retrieval.queries import BATCH
-from jplcont.system import cluster, sharing
+from jplcont.system import job, sharing
 
 
 def outcomes():
@@ -55,6 +56,7 @@ def test_each_process_does_a_share_and_gets_every_result(tmp_path):
 
 
 if __name__ == "__main__":
-    cluster.join(ClusterConfig(coordinator=sys.argv[1], processes=2, process=int(sys.argv[2])))
     sharing._PIECE = 10_000  # so that a message takes several
-    np.savez(sys.argv[3], **outcomes())
+    place = ClusterConfig(coordinator=sys.argv[1], processes=2, process=int(sys.argv[2]))
+    with job.joining(place, outcome_of):
+        np.savez(sys.argv[3], **outcomes())

@@ -60,10 +60,11 @@ def test_a_playlist_is_encoded_alike_packed_alone_or_at_chosen_slots(encode):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.usefixtures("one_device")
 def test_it_learns_is_scored_saved_and_loaded_and_answers(kind, tmp_path):
-    walks = [[(first + n) % 40 for n in range(9)] for first in range(40)]
+    # Longer than the model's window, so that training also fills the window that a test does.
+    walks = [[(first + n) % 40 for n in range(12)] for first in range(40)]
     settings = ALONE | {"model.kind": kind, "train.steps": 150, "train.precision": "bfloat16"}
     results = jplcont.fit(walks, tmp_path, settings=settings).results
-    assert results["systems"][kind]["hr@1"] > 0.5  # chance is 1 in 32
+    assert results["systems"][kind]["hr@1"] > 0.5  # chance is 1 in 29
     assert ids(jplcont.Recommender.load(tmp_path).recommend(["3", "4", "5"], 1)) == ["6"]
 
 
