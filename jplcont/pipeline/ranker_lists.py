@@ -14,6 +14,7 @@ from jplcont.retrieval.sources.base import DEPTH
 from jplcont.system.sharing import Arrays, in_processes
 
 LIST, POSITION_LIST = 96, 48  # a target and a random sample of negatives
+_MOST_LEFT_OUT = 100_000_000  # entries, over all positions
 _SHORT_SEEDS = (1, 2, 3, 5, 10)
 
 
@@ -61,11 +62,14 @@ def drawn_positions(playlists: Ragged, draws: int, rng: np.random.Generator) -> 
     """Distinct places in `values`, none the first of its playlist, in a random order.
 
     A playlist is drawn by the root of its length, so that a few long ones do not have all the say.
+    Leaving a playlist out of the counts takes as long as it is, so long ones give fewer places.
     """
     weights = np.sqrt(np.maximum(playlists.lengths - 1, 0))
     chosen = rng.choice(len(playlists), draws, p=weights / weights.sum())
     places = rng.integers(playlists.offsets[chosen] + 1, playlists.offsets[chosen + 1])
-    return rng.permutation(np.unique(places))
+    places = rng.permutation(np.unique(places))
+    lengths = playlists.lengths[playlists.offsets.searchsorted(places, "right") - 1]
+    return places[lengths.cumsum() <= _MOST_LEFT_OUT]
 
 
 def position_hits(

@@ -34,12 +34,14 @@ from jplcont.train.task import State, Task
 _FIRST_CHUNK, _CHUNK = 512, 2048  # queries between looks at the clock
 _JUDGED_EVERY, _MOST_JUDGED = 5, 3000  # these playlists only judge the ranker
 _ENOUGH_LISTS, _ENOUGH_POSITIONS = 20_000, 100_000
-_DRAWS_PER_QUERY = 3  # training positions, for each of --rerank.queries
+_FEW_LISTS = 2000
+_DRAWS_PER_QUERY, _MOST_DRAWS = 3, 1_000_000  # training positions for each of --rerank.queries
 _EPOCHS, _EPOCHS_ALONE, _VALIDATIONS = 4, 12, 4  # alone: with no training positions before
 _LEAST_STEPS, _LEAST_FURTHER_STEPS = 200, 50
 _SCALED = 128  # batches, whose features give the mean and the scale
 # The shares of the time after which each step stops.
-_VALIDATION_LISTS_UNTIL, _POSITION_LISTS_UNTIL, _FIRST_FIT_UNTIL = 0.7, 0.6, 0.9
+_VALIDATION_LISTS_UNTIL, _POSITION_LISTS_UNTIL, _FIRST_FIT_UNTIL = 0.7, 0.45, 0.65
+_LEAST_SECONDS_FOR_TWO_FITS = 10  # with less, compiling the first leaves the second no time
 
 
 @dataclass
@@ -60,6 +62,13 @@ class _Clock:
         passed = bool(cluster.highest(int(self.spent > share * (self.seconds or math.inf))))
         self.ran_out |= passed
         return passed
+
+    def fit(self, fitting: Fitting, task: Task, steps: int, until: float, every: int = 0) -> State:
+        """Trains for these steps, or `until` that share of the time."""
+        own = replace(fitting, seconds=self.left(until)).afresh("ranker")
+        state, summary = own.run(task, steps, every, cooldown=0.5)
+        self.ran_out |= summary["out_of_time"]
+        return state
 
 
 def learn_ranker(fitting: Fitting, split: Split, untrained: Reranker) -> tuple[Reranker, Summary]:
@@ -82,14 +91,18 @@ def learn_ranker(fitting: Fitting, split: Split, untrained: Reranker) -> tuple[R
     reranker = replace(untrained, source=SEQUENCE)
     summary: Summary = {"lists": count_of(lists), "judged": asked, "position_lists": 0}
     if count_of(lists) and count_of(judged):
-        scaling, first = _scaling(lists), None
+        scaling, quality = _scaling(lists), partial(_quality, judged, asked)
         positions = _position_lists(fitting, split, untrained, clock, rng)
+        starts = [None]
         if count_of(positions) > count_of(lists):  # fewer would only shorten the second fit
             summary["position_lists"] = count_of(positions)
             first = _first_fit(fitting, untrained, _joined(positions, scaling), clock)
+            # Few lists may not overturn the first fit where the sequence model is the best source.
+            starts = [first, None] if count_of(lists) < _FEW_LISTS else [first]
         del positions
-        quality, timed = partial(_quality, judged, asked), replace(fitting, seconds=clock.left())
-        trained = _second_fit(timed, untrained, _joined(lists, scaling), scaling, first, quality)
+        held_out = _joined(lists, scaling)
+        fit_from = partial(_second_fit, fitting, untrained, held_out, scaling, quality, clock)
+        trained = max(map(fit_from, starts), key=quality)
         sources = [SEQUENCE, *(source.name for source in untrained.retriever.sources)]
         systems = {name: replace(trained, source=name) for name in (RERANKED, *sources)}
         summary["validation"] = {name: quality(one) for name, one in systems.items()}
@@ -106,7 +119,10 @@ def _position_lists(
     fitting: Fitting, split: Split, untrained: Reranker, clock: _Clock, rng: np.random.Generator
 ) -> list[Hits]:
     lists: list[Hits] = []
-    draws = _DRAWS_PER_QUERY * fitting.config.rerank.queries
+    if clock.seconds and cluster.highest(int(clock.seconds < _LEAST_SECONDS_FOR_TWO_FITS)):
+        clock.ran_out = True
+        return lists
+    draws = min(_DRAWS_PER_QUERY * fitting.config.rerank.queries, _MOST_DRAWS)
     for chunk in _chunks(drawn_positions(split.train, draws, rng)):
         if count_of(lists) >= _ENOUGH_POSITIONS or clock.passed(_POSITION_LISTS_UNTIL):
             break
@@ -123,7 +139,9 @@ def _scaling(lists: list[Hits]) -> Ranker:
 
 
 def _joined(lists: list[Hits], scaling: Ranker) -> Lists:
+    """It empties `lists`, so that their features are not held twice."""
     features, sizes = map(np.concatenate, zip(*lists, strict=True))
+    lists.clear()
     return Lists(features, sizes, partial(standardised, scaling))
 
 
@@ -141,8 +159,7 @@ def _first_fit(fitting: Fitting, untrained: Reranker, lists: Lists, clock: _Cloc
         return found
 
     task = ranker_task(lists._replace(inputs=inputs), fitting.config.seed, fitting.mesh)
-    own = replace(fitting, seconds=clock.left(_FIRST_FIT_UNTIL)).afresh("ranker")
-    state, _ = own.run(task, _steps(task, _EPOCHS, _LEAST_STEPS), cooldown=0.5)
+    state = clock.fit(fitting, task, _steps(task, _EPOCHS, _LEAST_STEPS), _FIRST_FIT_UNTIL)
     return ignoring(jax.device_get(state["params"]), blank)
 
 
@@ -151,8 +168,9 @@ def _second_fit(
     untrained: Reranker,
     lists: Lists,
     scaling: Ranker,
-    first: Any,
     quality: Callable[[Reranker], float],
+    clock: _Clock,
+    first: Any,
 ) -> Reranker:
     def reranker(state: State) -> Reranker:
         names = {"features": np.array(untrained.retriever.features)}
@@ -166,7 +184,7 @@ def _second_fit(
     length = (_EPOCHS, _LEAST_FURTHER_STEPS) if first else (_EPOCHS_ALONE, _LEAST_STEPS)
     steps = _steps(task, *length)
     every = math.ceil(steps / _VALIDATIONS)
-    return reranker(fitting.afresh("ranker").run(task, steps, every, cooldown=0.5)[0])
+    return reranker(clock.fit(fitting, task, steps, 1, every))
 
 
 def _quality(judged: list[Hits], asked: int, reranker: Reranker) -> float:

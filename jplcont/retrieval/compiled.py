@@ -8,7 +8,7 @@ import pickle
 import shutil
 import threading
 from collections.abc import Callable
-from functools import cache, cached_property, update_wrapper
+from functools import cached_property, update_wrapper
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -19,6 +19,9 @@ from jplcont.system.files import cache_folder
 
 _LOCK = threading.Lock()  # numba's cache folder is a setting of the whole process
 _own = threading.local()
+# Read at import: by the first call, the files may no longer be the code that is running.
+_SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
+_SOURCES_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:16]
 
 
 class Kernel:
@@ -33,11 +36,7 @@ class Kernel:
     def __call__(self, *arguments: Any) -> Any:
         try:
             return self._entry(*arguments)
-        except (
-            OSError,
-            EOFError,
-            pickle.UnpicklingError,
-        ):  # the cache is damaged, or its disk full
+        except (OSError, EOFError, pickle.UnpicklingError):  # a damaged cache, or a full disk
             shutil.rmtree(_folder(), ignore_errors=True)
             self._entry = self._jitted(nogil=True)
             return self._entry(*arguments)
@@ -56,15 +55,16 @@ class Kernel:
             usual, vars(config)["CACHE_DIR"] = vars(config)["CACHE_DIR"], str(folder)
             try:
                 return self._jitted(nogil=True, cache=True)
+            except RuntimeError:  # the function has no source file
+                return self._jitted(nogil=True)
             finally:
                 vars(config)["CACHE_DIR"] = usual
 
     @cached_property
     def _numba_type_(self) -> Any:
         """What numba looks for when another kernel calls this one, and so takes in its code."""
-        self._inner = self._jitted(
-            no_cpython_wrapper=True, forceinline=True
-        )  # its type refers to it only weakly
+        # Kept, since its type refers to it only weakly.
+        self._inner = self._jitted(no_cpython_wrapper=True, forceinline=True)
         return self._inner._numba_type_
 
     def _jitted(self, **options: Any) -> Any:
@@ -78,15 +78,9 @@ def reordering_kernel(function: Callable[..., Any]) -> Kernel:
     return Kernel(function, fastmath=True)
 
 
-@cache
-def _sources_digest() -> str:
-    files = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.blake2b(b"".join(map(Path.read_bytes, files)), digest_size=8).hexdigest()
-
-
 def _folder() -> Path:
     """numba notices a change to a kernel's own file, but not to the kernels that it calls."""
-    return cache_folder() / "kernels" / _sources_digest()
+    return cache_folder() / "kernels" / _SOURCES_DIGEST
 
 
 def scratch(size: int, dtype: type) -> np.ndarray:

@@ -41,3 +41,8 @@ def test_in_random_playlists_no_feature_gives_a_target_away():
 def test_a_run_learns_from_more_training_positions_than_validation_lists(trained):
     ranker = trained[1]["fits"]["sasrec"]["ranker"]
     assert ranker["position_lists"] > ranker["lists"] > 0
+
+
+def test_very_long_playlists_give_fewer_positions():
+    playlists = Ragged.from_lengths(np.zeros(1_000_000), [20_000] * 50)
+    assert len(drawn_positions(playlists, 200_000, np.random.default_rng(0))) == 5000

@@ -28,7 +28,7 @@ def loaded_from_the_cache():
 def test_a_kernel_is_compiled_once_for_each_state_of_the_sources(tmp_path, monkeypatch):
     assert [loaded_from_the_cache(), loaded_from_the_cache()] == [False, True]
     assert any(tmp_path.rglob("*.nbc"))  # and so not in the package, which may be read-only
-    monkeypatch.setattr(compiled, "_sources_digest", lambda: "changed")
+    monkeypatch.setattr(compiled, "_SOURCES_DIGEST", "changed")
     assert not loaded_from_the_cache()
 
 
@@ -43,6 +43,10 @@ def test_a_damaged_cache_is_made_again(tmp_path, suffix):
     [path] = tmp_path.rglob(f"*.{suffix}")
     path.write_bytes(path.read_bytes()[:40])
     assert [loaded_from_the_cache() for _ in range(3)] == [False, False, True]
+
+
+def test_a_kernel_needs_no_source_file():
+    assert Kernel(eval("lambda values: values[0]"))(np.array([7])) == 7
 
 
 def test_the_fits_and_the_index_need_no_numba():

@@ -131,6 +131,8 @@ def _nearest(
         end = 0
         for i in range(edges[query], edges[query + 1]):
             weight = weights[i]
+            if weight <= 0:  # `vote` would take each such vote for a playlist's first
+                continue
             for owner in owners[first[i] : first[i] + sizes[i]]:
                 end = vote(owner, weight, sums, playlists, end)
         if left_out[query] >= 0:
