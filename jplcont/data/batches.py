@@ -103,8 +103,7 @@ class SequenceBatches(Batches):
 
     def _earlier(self, entries: np.ndarray) -> np.ndarray:
         """The tracks before each of these entries in its playlist, and -1 as padding."""
-        offsets = self._playlists.offsets
-        starts = offsets[np.searchsorted(offsets, entries, "right") - 1]
+        starts = self._playlists.offsets[self._playlists.owners_at(entries)]
         counts = np.minimum(entries - starts, self._reach)
         earlier = np.full((len(entries), self._reach), -1, np.int32)
         places = runs(np.arange(len(entries)) * self._reach, counts)

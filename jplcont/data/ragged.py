@@ -68,6 +68,14 @@ class Ragged:
         """The list that each entry belongs to."""
         return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
 
+    def owners_at(self, places: np.ndarray) -> np.ndarray:
+        """The list that holds each of these flat positions.
+
+        >>> Ragged.from_lists([[5, 6], [], [8]]).owners_at(np.array([1, 2])).tolist()
+        [0, 2]
+        """
+        return self.offsets.searchsorted(places, "right") - 1
+
     def to_lists(self) -> list[list[int]]:
         return [self[index].tolist() for index in range(len(self))]
 

@@ -133,7 +133,7 @@ def learn_served(fitting: Fitting, scored: Bundle, steps: int, training: Trainin
 def _preceding(playlists: Ragged, earlier: np.ndarray) -> np.ndarray:
     """Each row's `earlier` one or, if it has none, that of a track shortly before it, or -1."""
     found, new = earlier.copy(), np.flatnonzero((earlier < 0)[playlists.values])
-    starts = playlists.offsets[playlists.offsets.searchsorted(new, "right") - 1]
+    starts = playlists.offsets[playlists.owners_at(new)]
     for gap in 2, 1:
         before = np.where(new - gap >= starts, earlier[playlists.values[new - gap]], -1)
         found[playlists.values[new[before >= 0]]] = before[before >= 0]

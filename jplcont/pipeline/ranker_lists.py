@@ -68,7 +68,7 @@ def drawn_positions(playlists: Ragged, draws: int, rng: np.random.Generator) -> 
     chosen = rng.choice(len(playlists), draws, p=weights / weights.sum())
     places = rng.integers(playlists.offsets[chosen] + 1, playlists.offsets[chosen + 1])
     places = rng.permutation(np.unique(places))
-    lengths = playlists.lengths[playlists.offsets.searchsorted(places, "right") - 1]
+    lengths = playlists.lengths[playlists.owners_at(places)]
     return places[lengths.cumsum() <= _MOST_LEFT_OUT]
 
 
@@ -80,7 +80,7 @@ def position_hits(
     Each query's own playlist is left out of the counts. The sequence model has trained on the
     targets and cannot forget them, so it proposes nothing, and its features stay blank.
     """
-    owners = playlists.offsets.searchsorted(places, "right") - 1
+    owners = playlists.owners_at(places)
     histories = playlists.spans(playlists.offsets[owners], places - playlists.offsets[owners])
     queries = QueryBatch.of(histories, retriever.index.rows, left_out=owners)
     targets, seed = playlists.values[places], int(rng.integers(2**63))

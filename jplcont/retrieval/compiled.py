@@ -3,7 +3,6 @@
 numba itself is imported only then, so whatever does no counting starts sooner and does not need it.
 """
 
-import hashlib
 import pickle
 import shutil
 import threading
@@ -15,13 +14,14 @@ from typing import Any
 
 import numpy as np
 
+from jplcont.system.checksum import checksum_of_stream
 from jplcont.system.files import cache_folder
 
 _LOCK = threading.Lock()  # numba's cache folder is a setting of the whole process
 _own = threading.local()
 # Read at import: by the first call, the files may no longer be the code that is running.
 _SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
-_SOURCES_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:16]
+_SOURCES_DIGEST = checksum_of_stream(map(Path.read_bytes, _SOURCES))[:16]
 
 
 class Kernel:

@@ -75,13 +75,12 @@ class Reranker:
         ruled_out: Ragged | None = None,
     ) -> Iterator[Searched]:
         """The histories in batches, each with the sequence model's own best `k`."""
-        queries, first = QueryBatch.of(histories, self.rows, allowed, ruled_out), 0
-        for some in queries.parts(_SEARCHED):
+        queries = QueryBatch.of(histories, self.rows, allowed, ruled_out)
+        for number, some in enumerate(queries.parts(_SEARCHED)):
             lists, _, outputs = self.sequence.search(some.histories, max(k, DEPTH), allowed)
             for start, batch in zip(range(0, len(some), BATCH), some.parts(), strict=True):
                 span = slice(start, start + BATCH)
-                yield Searched(first + start, batch, lists[span], outputs[span])
-            first += len(some)
+                yield Searched(number * _SEARCHED + start, batch, lists[span], outputs[span])
 
     def candidates(self, batch: Searched) -> Candidates:
         found = self.retriever.candidates(batch.queries, batch.lists[:, :DEPTH])

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -80,16 +80,14 @@ def _until_crash(
 def _pool(workers: int) -> Generator[Executor]:
     from joblib.externals.loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(workers, env=_ONE_THREAD, **_tied_to_this_process())
+    pool = ProcessPoolExecutor(
+        workers, env=_ONE_THREAD, initializer=_follow_parent, initargs=(os.getpid(),)
+    )
     try:
         pool.submit(os.getpid).result()  # Workers that cannot start are no file's fault.
         yield pool
     finally:
         pool.shutdown(kill_workers=True)
-
-
-def _tied_to_this_process() -> dict[str, Any]:
-    return {"initializer": _follow_parent, "initargs": (os.getpid(),)}
 
 
 def _follow_parent(parent: int) -> None:
